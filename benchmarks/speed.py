@@ -16,9 +16,7 @@ from scipy import stats
 from sympy.stats import ContinuousRV, E
 
 from symstat import Model
-from symstat.core import matrices, ring, tidy
 from symstat.core.deadline import within
-from symstat.numeric import dense
 
 CASES = Path(__file__).parent.parent / "tests" / "cases"
 OPTIONS = ("known", "parameters", "covariates", "censored", "n", "m")
@@ -39,6 +37,13 @@ MODELS = [  # each with one parameter t > 0
     ("t*exp(-x)/(1 + exp(-x))**(t + 1)", LINE), ("exp(t - x - exp(t - x))", LINE), ("exp(-t)*t**x/factorial(x)", COUNTS),
     ("t**x/(1 + t)**(x + 1)", COUNTS), ("(x + 1)*t**x/(1 + t)**(x + 2)", COUNTS),
 ]  # fmt: skip
+CACHES = {  # all that keep results; the unbounded ones hold constants, such as the nodes of a quadrature rule
+    value
+    for name, module in list(sys.modules.items())
+    if name.startswith("symstat.")
+    for value in vars(module).values()
+    if hasattr(value, "cache_info") and value.cache_info().maxsize and value.__module__.startswith("symstat.")
+}
 t, n = sp.Symbol("t", positive=True), sp.Symbol("n", positive=True, integer=True)
 
 
@@ -80,17 +85,7 @@ def sympy_mle(formula, support):
 def timed(task):
     """Seconds, or None if the task does not succeed."""
     sp.core.cache.clear_cache()
-    for cached in (
-        ring.factors,
-        ring._pieces,
-        ring._order,
-        ring.ring_of,
-        tidy.size,
-        matrices.times,
-        matrices.shape,
-        matrices.word,
-        dense._letters,
-    ):
+    for cached in CACHES:
         cached.cache_clear()
     start = time.perf_counter()
     try:

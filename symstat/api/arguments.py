@@ -40,11 +40,8 @@ def as_text(value: Any) -> str:
 def question_scope(model: Declared, scope: Scope, named: dict[str, Expr]) -> Scope:
     sample, bound = model.samples[0], dict(scope.bound)
     if "S" not in scope.declared and sample.size != 1:
-        bound["S"] = Pow(
-            Total((sample.row - Mean(sample.row, sample.size)) ** 2, sample.size) / (sample.size - 1),
-            S.Half,
-            evaluate=False,
-        )
+        spread = Total(Pow(sample.row - Mean(sample.row, sample.size), 2, evaluate=False), sample.size)
+        bound["S"] = Pow(spread / (sample.size - 1), S.Half, evaluate=False)
     return replace(scope, bound=bound | named, declared=set(scope.declared), law=LawReader(), integers=set())
 
 

@@ -158,7 +158,7 @@ def finish(answer: Answer, work: Work, stated: Domain, model: Declared) -> list[
     own = {answer.density.variable} if answer.density is not None else set()
     needed = list(work.conditions)
     for value in (v for v in answer.fields.values() if isinstance(v, Basic)):
-        for c in _needs(value, own):
+        for c in (c for c in _needs(value, own) if not dom.decide(c)):
             c = gather(c, dom)
             single = any(
                 s in c.free_symbols and sample.size != 1

@@ -9,7 +9,7 @@ from ..core.answer import Prior
 from ..core.errors import Stuck
 from ..core.evaluate import Array, evaluate
 from ..core.model import Density
-from ..core.nodes import Ind, symbol
+from ..core.nodes import Ind, parts_of, symbol
 from ..numeric.draws import log_likelihood
 from ..numeric.fitting import Cloud, candidates, maximum
 from ..numeric.fitting import posterior as quadrature
@@ -162,7 +162,7 @@ def evidence(t: Trial) -> None:
 def bayes_factor(t: Trial) -> None:
     sides = []
     for hypothesis in (t.ask.null, t.ask.alternative):
-        claims = And.make_args(hypothesis)
+        claims = parts_of(hypothesis)
         points = {c.lhs: c.rhs for c in claims if isinstance(c, Eq)}
         layers = tuple(
             Density.on(d.variable, 1, points[d.variable], points[d.variable], True) if d.variable in points else d

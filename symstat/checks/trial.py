@@ -11,7 +11,7 @@ from sympy import Basic, Expr, Symbol
 from ..core.answer import Answer, Ask, Prior
 from ..core.domain import Domain
 from ..core.errors import Stuck
-from ..core.evaluate import Array, evaluate, precisely
+from ..core.evaluate import Array, evaluate, holds, precisely
 from ..core.model import Declared, Density
 from ..core.nodes import Order, Row
 from ..core.probe import points
@@ -127,7 +127,7 @@ def trial_points(
                 point = draw(model, point, rng.uniform(0.02, 0.98, width(model, point)))
             except Stuck:
                 continue
-            if all(np.all(evaluate(f, point)) for f in about_data if f.atoms(Symbol) <= point.keys()):
+            if holds((f for f in about_data if f.atoms(Symbol) <= point.keys()), point):
                 yield point
 
 

@@ -60,9 +60,9 @@ def remembered(f: Callable[..., Any]) -> Callable[..., Any]:
     @wraps(f)
     def kept(*args: Any) -> Any:
         memo, key = args[-1].memo, (f, *args[:-1])
-        if key not in memo:
-            memo[key] = f(*args)
-        return memo[key]
+        if (value := memo.get(key, key)) is key:
+            value = memo[key] = f(*args)
+        return value
 
     return kept
 
@@ -161,7 +161,7 @@ def aligned(e: Expr) -> Expr:
                     changes[g] = top / Mul(*(a + j for j in range(gap)))
                 else:
                     changes[g] = top - (-1) ** k * factorial(k) * Add(*((a + j) ** (-k - 1) for j in range(gap)))
-    for g in e.atoms(log):  # log(1 + e⁻ᵘ) = log(1 + eᵘ) − u
+    for g in e.atoms(log) if outermost(e, exp) else ():  # log(1 + e⁻ᵘ) = log(1 + eᵘ) − u
         growth = g.args[0] - 1
         if isinstance(growth, exp) and growth.args[0].could_extract_minus_sign() and e.has(twin := log(1 + 1 / growth)):
             changes[g] = twin + growth.args[0]
@@ -299,7 +299,7 @@ def _log(base: Expr) -> Expr:
     """In the parameters, log|u| is written log(u²)/2, which differentiates with no sign in it."""
     if isinstance(base, Abs) and not any(is_observation(s) for s in base.atoms(Symbol)) and base.args[0].is_Add:
         return log(base.args[0] ** 2) / 2
-    return log(base)
+    return log(base, evaluate=base.is_number or isinstance(base, exp))
 
 
 def depends(e: Basic, variables: Collection[Symbol]) -> bool:

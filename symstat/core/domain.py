@@ -8,7 +8,7 @@ from typing import Any
 from sympy import And, Basic, Eq, Expr, Ge, Gt, Le, Lt, Max, Min, Mul, Ne, Not, Or, S, Symbol, floor, oo
 from sympy.core.relational import Relational
 
-from .nodes import Reducer, Row, is_observation
+from .nodes import Reducer, Row, is_observation, parts_of
 from .ring import factor, factors, ring_of
 from .signs import signs_of
 from .spans import ANY, MINUS, PLUS, ZERO, Bound, Signs, Span
@@ -33,14 +33,14 @@ class Domain:
 
     def signs(self, e: Expr) -> Signs:
         """The signs that e may take, where it is defined."""
-        if e not in self.memo:
-            self.memo[e] = ANY  # a proof may not rest on itself
+        if (signs := self.memo.get(e)) is None:
+            self.memo[e], stated = ANY, self.known.get(e, ANY)  # a proof may not rest on itself
             try:
-                self.memo[e] = signs_of(e, self) & self.known.get(e, ANY) or self.known.get(e, ANY)
+                signs = self.memo[e] = signs_of(e, self) & stated or stated
             except BaseException:  # a proof that was cut short has shown nothing
                 del self.memo[e]
                 raise
-        return self.memo[e]
+        return signs
 
     def positive(self, e: Expr) -> bool:
         return self.signs(S(e)) == PLUS
@@ -132,7 +132,7 @@ class Domain:
         return self.memo[key]
 
     def assume(self, *conditions: Basic) -> "Domain":
-        for condition in (c for whole in conditions for c in And.make_args(whole)):
+        for condition in (c for whole in conditions for c in parts_of(whole)):
             if condition is not S.true and condition not in self.facts:
                 self = self._learn(condition)
         return self

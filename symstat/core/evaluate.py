@@ -2,7 +2,7 @@
 
 import math
 import operator
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import cache, reduce
 from typing import Any
 
@@ -12,10 +12,26 @@ import sympy as sp
 from sympy import Basic, Expr
 
 from .errors import Stuck
-from .nodes import Cdf, Greatest, Ind, Least, Mean, Median, Order, Product, Quantile, Reducer, Row, Total, outermost
+from .nodes import (
+    Cdf,
+    Greatest,
+    Ind,
+    Least,
+    Mean,
+    Median,
+    Order,
+    Product,
+    Quantile,
+    Reducer,
+    Row,
+    Total,
+    outermost,
+    row,
+)
 
 Array = Any
 Point = Mapping[Expr, Array]
+POSITIVE = np.float64(1)  # the sign of what is positive throughout, which need not be carried along
 
 
 @cache
@@ -108,32 +124,46 @@ def _quantile(name: str, args: list[Array], p: Array) -> Array:
     return low + 1
 
 
+def _moderate(value: Array) -> bool:
+    """Whether nothing has overflowed, underflowed or vanished."""
+    size = abs(value)
+    return bool(
+        1e-280 < size < np.inf if not size.ndim else not size.size or 1e-280 < size.min() <= size.max() < np.inf
+    )
+
+
 class _Walk:
     def __init__(self, point: Point, inside: bool = False) -> None:
-        self.point, self.inside, self.seen = point, inside, dict[Basic, Array]()
+        self.point, self.inside = point, inside
+        self.seen: dict[Basic, Array] = {}
 
     def __call__(self, e: Basic) -> Array:
-        if e not in self.seen:
-            self.seen[e] = self._value(e)
-        return self.seen[e]
+        if e.is_Rational and e.p.bit_length() < 1000:
+            return np.float64(e.p / e.q)
+        if (value := self.seen.get(e)) is None:
+            value = self.seen[e] = self._value(e)
+        return value
 
     def _value(self, e: Basic) -> Array:
-        if e in self.point or isinstance(e, Reducer):
-            value = np.asarray(self.point[e], dtype=float) if e in self.point else self._reduce(e)
+        if (value := self.point.get(e)) is not None or isinstance(e, Reducer):
+            value = self._reduce(e) if value is None else np.asarray(value, dtype=float)
             return value[..., None] if self.inside and not isinstance(e, Row) else value
         if e.is_Symbol:
             raise KeyError(e)
         if e.is_Atom:
-            return np.bool_(bool(e)) if e in (sp.true, sp.false) else np.float64(e if e.is_extended_real else np.nan)
+            return np.float64(e if e.is_extended_real else np.nan) if isinstance(e, Expr) else np.bool_(bool(e))
         if e.is_Add:
             return reduce(operator.add, map(self, e.args))
         if e.is_Mul:
             return self._product(e)
         if e.is_Pow:
-            return self(e.base) ** (int(e.exp) if e.exp == 2 else self(e.exp))
+            base, k = e.args
+            return self(base) ** (2 if k.is_Integer and k.p == 2 else self(k))
+        name = type(e).__name__
+        if name in FUNCTIONS or name in IN_SCIPY:
+            return (FUNCTIONS.get(name) or getattr(special(), IN_SCIPY[name]))(*map(self, e.args))
         if isinstance(e, sp.log):
-            side, size = self.logged(e.args[0])
-            return np.where(side < 0, np.nan, size)
+            return self.log(e.args[0])
         if isinstance(e, sp.Piecewise):
             return np.select([self(case) for _, case in e.args], [self(value) for value, _ in e.args], np.nan)
         if isinstance(e, Cdf | Quantile):
@@ -144,9 +174,6 @@ class _Walk:
             if len(e.bq) == 1 and p <= 2:
                 return getattr(special(), f"hyp{p}f1")(*map(self, (*e.ap, *e.bq, e.argument)))
             return _slowly(lambda z, *a: mpmath.hyper(a[:p], a[p:], z))(*map(self, (e.argument, *e.ap, *e.bq)))
-        name = type(e).__name__
-        if name in FUNCTIONS or name in IN_SCIPY:
-            return (FUNCTIONS.get(name) or getattr(special(), IN_SCIPY[name]))(*map(self, e.args))
         if isinstance(e, sp.Function) and hasattr(mpmath, name):
             return _slowly(getattr(mpmath, name))(*map(self, e.args))
         raise Stuck(f"{name} cannot be evaluated numerically")
@@ -163,41 +190,48 @@ class _Walk:
 
     def _product(self, e: Expr) -> Array:
         value = reduce(operator.mul, map(self, e.args))
-        if np.all(fine := np.isfinite(value) & (np.abs(value) > 1e-280)):
+        if _moderate(value):
             return value
         side, size = self.logged(e)
-        value = np.where(fine, value, side * np.exp(size))
+        value = np.where(np.isfinite(value) & (np.abs(value) > 1e-280), value, side * np.exp(size))
         vanishing = [self(a) == 0 for a in e.args if isinstance(a, Ind) or e.has(sp.log)]  # 0·log 0 = 0
         if vanishing and not any(a.is_Pow and a.exp.is_negative and np.any(self(a.base) == 0) for a in e.args):
             return np.where(reduce(operator.or_, vanishing), 0.0, value)
         return value
 
+    def log(self, e: Expr) -> Array:
+        side, size = self.logged(e)
+        return size if side is POSITIVE else np.where(side < 0, np.nan, size)
+
     def logged(self, e: Expr) -> tuple[Array, Array]:
         """The sign of e, and the logarithm of its size."""
-        if e in self.point:
+        if e.is_Rational and e.p:
+            return POSITIVE if e.p > 0 else -POSITIVE, np.float64(math.log(abs(e.p)) - math.log(e.q))
+        if e.is_Atom or e in self.point:
             pass
-        elif e.is_Rational and e != 0:
-            return np.float64(1 if e > 0 else -1), np.float64(math.log(abs(e.p)) - math.log(e.q))
         elif e.is_Mul:
             sides, sizes = zip(*map(self.logged, e.args), strict=True)
-            off = reduce(operator.or_, (self(a) == 0 for a in e.args if isinstance(a, Ind)), np.False_)
-            size = np.where(off, -np.inf, reduce(operator.add, sizes))
-            return np.where(off, 0, reduce(operator.mul, sides)), size
+            side = reduce(operator.mul, [s for s in sides if s is not POSITIVE] or [POSITIVE])
+            size = reduce(operator.add, sizes)
+            for off in (self(a) == 0 for a in e.args if isinstance(a, Ind)):
+                side, size = np.where(off, 0, side), np.where(off, -np.inf, size)
+            return side, size
         elif e.is_Pow:
             (side, size), k = self.logged(e.base), self(e.exp)
-            return np.where(side == 0, 1, side) ** k, np.where(k == 0, 0, k * size)
+            side = side if side is POSITIVE else np.where(side == 0, 1, side) ** k
+            return side, k * size if not k.ndim and k else np.where(k == 0, 0, k * size)
         elif isinstance(e, sp.exp):
-            return np.float64(1), self(e.args[0])
+            return POSITIVE, self(e.args[0])
         elif isinstance(e, Product):
             side, size = _Walk(self.point, inside=True).logged(e.term)
             found = np.prod(side * np.ones_like(size), axis=-1), np.sum(size, axis=-1)
             return (found[0][..., None], found[1][..., None]) if self.inside else found
         elif isinstance(e, sp.gamma | sp.factorial):
             z = self(e.args[0]) + isinstance(e, sp.factorial)
-            return np.where(z > 0, 1, np.nan_to_num(special().gammasgn(z), nan=1)), special().gammaln(z)
+            return np.where(special().gammasgn(z) < 0, -1.0, 1.0), special().gammaln(z)
         elif isinstance(e, sp.beta | sp.binomial):
             return self.logged(e.rewrite(sp.gamma, piecewise=False))
-        elif e.is_Add and not np.all(np.isfinite(value := self(e)) & (np.abs(value) > 1e-280)):
+        elif e.is_Add and not _moderate(self(e)):
             sides, sizes = zip(*map(self.logged, e.args), strict=True)
             top = reduce(np.maximum, sizes)
             top = np.where(np.isfinite(top), top, 0)
@@ -207,13 +241,31 @@ class _Walk:
             cases, (sides, sizes) = [self(c) for _, c in e.args], zip(*(self.logged(v) for v, _ in e.args), strict=True)
             return np.select(cases, sides, np.nan), np.select(cases, sizes, np.nan)
         value = self(e)
+        if value.size and (value.min() if value.ndim else value) > 0:
+            return POSITIVE, np.log(value)
         return np.sign(value), np.log(np.abs(value))
 
 
 def evaluate(e: Basic, point: Point) -> Array:
     """The value of e, with nan where it is not a real number."""
+    if (e := e if isinstance(e, Basic) else sp.S(e)).is_Atom:
+        return _Walk(point)(e)
     with np.errstate(all="ignore"):
-        return _Walk(point)(sp.S(e))
+        return _Walk(point)(e)
+
+
+def for_each(e: Basic, x: sp.Symbol, point: Point) -> Array:
+    """The value of e with x at each observation, along the last axis."""
+    walk = _Walk(point, inside=True)
+    walk.seen[x] = walk(row(x))
+    with np.errstate(all="ignore"):
+        return walk(e) + np.zeros(walk.seen[x].shape)
+
+
+def holds(facts: Iterable[Basic], point: Point) -> bool:
+    """Whether each fact is true, of every observation that it is about."""
+    with np.errstate(all="ignore"):
+        return all(v.all() if v.ndim else v for v in map(_Walk(point), facts))
 
 
 def precisely(e: Expr, point: Point) -> float:

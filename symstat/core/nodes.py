@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import Any
 
-from sympy import Basic, Dummy, Expr, Function, Rational, S, Symbol, beta, exp, gamma, pi, sqrt
+from sympy import And, Basic, Dummy, Expr, Function, Rational, S, Symbol, beta, exp, gamma, pi, sqrt
 from sympy.core.symbol import Str
 
 from .errors import Stuck
@@ -46,11 +47,17 @@ def is_observation(s: Symbol) -> bool:
     return s.name in ("x", "y") or is_single(s)
 
 
-def outermost(expr: Basic, kind: Any) -> list[Expr]:
+@lru_cache(maxsize=20000)
+def outermost(expr: Basic, kind: Any) -> tuple[Expr, ...]:
     """The subexpressions of that kind which lie in no other, in a fixed order."""
     if isinstance(expr, kind):
-        return [expr]
-    return list(dict.fromkeys(found for arg in expr.args for found in outermost(arg, kind)))
+        return (expr,)
+    return tuple(dict.fromkeys([found for arg in expr.args for found in outermost(arg, kind)]))
+
+
+def parts_of(condition: Basic, kind: Any = And) -> tuple[Basic, ...]:
+    """The conditions that it joins. SymPy's `make_args` would give them in an order that changes from run to run."""
+    return condition.args if isinstance(condition, kind) else (condition,)
 
 
 def put(expr: Basic, values: dict[Expr, Expr]) -> Expr:
@@ -63,14 +70,26 @@ def rows_in(expr: Basic) -> set[Row]:
     return {s for s in expr.free_symbols if isinstance(s, Row)}
 
 
-class Reducer(Function):
-    """A function of the values that `term` takes over a sample of `size` observations."""
+class Node(Function):
+    """A real function of symstat's own. It is built without SymPy's bookkeeping, which costs more than the rest."""
 
     is_real = True
 
+    def __new__(cls, *args: Any, evaluate: bool = True) -> Expr:
+        args = tuple(a if isinstance(a, Basic) else S(a) for a in args)
+        value = cls.eval(*args) if evaluate else None
+        return Expr.__new__(cls, *args) if value is None else value
+
+    def _eval_evalf(self, _: int) -> Expr | None:
+        return None
+
+
+class Reducer(Node):
+    """A function of the values that `term` takes over a sample of `size` observations."""
+
     @classmethod
     def eval(cls, term: Expr, size: Expr, *_: Expr) -> Expr | None:
-        return put(term, {r: symbol(r.name) for r in rows_in(term)}) if size == 1 else None
+        return put(term, {r: symbol(r.name) for r in rows_in(term)}) if size is S.One else None
 
     @property
     def term(self) -> Expr:
@@ -86,9 +105,6 @@ class Reducer(Function):
 
     def of(self, term: Expr) -> Expr:
         return self.func(term, *self.args[1:])
-
-    def _eval_evalf(self, _: int) -> None:
-        return None
 
 
 class Total(Reducer):
@@ -125,10 +141,8 @@ RANKED = (Least, Greatest, Median, Order)
 ALL_ORDERED = symbol("order")
 
 
-class Ind(Function):
+class Ind(Node):
     """1 where the condition holds, else 0."""
-
-    is_real = True
 
     @classmethod
     def eval(cls, condition: Basic) -> Expr | None:
@@ -140,14 +154,9 @@ class Ind(Function):
     def _eval_power(self, exponent: Expr) -> Expr | None:
         return self if exponent.is_positive else None
 
-    def _eval_evalf(self, _: int) -> None:
-        return None
 
-
-class Weight(Function):
+class Weight(Node):
     """A positive number in its final form, which the algebra leaves alone, such as a weight of a mixture."""
-
-    is_real = True
 
     def _eval_evalf(self, precision: int) -> Expr:
         return self.args[0]._eval_evalf(precision)
@@ -192,10 +201,8 @@ class Law(Expr):
 STANDARD_NORMAL = Law("Normal", 0, 1)
 
 
-class Cdf(Function):
+class Cdf(Node):
     """P(X ≤ t) under a tabulated law."""
-
-    is_real = True
 
     @classmethod
     def eval(cls, law: Law, t: Expr) -> Expr | None:
@@ -222,14 +229,9 @@ class Cdf(Function):
             raise Stuck(f"the distribution function of a {law.name} law has no derivative in closed form in {s}")
         return slopes[law.name]() * t.diff(s)
 
-    def _eval_evalf(self, _: int) -> None:
-        return None
 
-
-class Quantile(Function):
+class Quantile(Node):
     """The least t with P(X ≤ t) ≥ p under a tabulated law."""
-
-    is_real = True
 
     @classmethod
     def eval(cls, law: Law, p: Expr) -> Expr | None:
@@ -238,9 +240,6 @@ class Quantile(Function):
         if law.name in ("Normal", "StudentT") and p.is_Rational and p <= S.Half:
             return S.Zero if p == S.Half else -cls(law, 1 - p)
         return p.args[0] if law == STANDARD_NORMAL and isinstance(p, Phi) else None
-
-    def _eval_evalf(self, _: int) -> None:
-        return None
 
 
 COUNTING = ("Poisson", "Binomial", "NegativeBinomial")

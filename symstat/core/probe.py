@@ -1,5 +1,6 @@
 """Points of a domain, the same on every run."""
 
+import math
 from collections.abc import Collection, Iterator
 from itertools import islice
 
@@ -7,7 +8,7 @@ import numpy as np
 from sympy import Basic, Expr, Symbol
 
 from .domain import Domain
-from .evaluate import Array, evaluate
+from .evaluate import Array, evaluate, holds
 from .nodes import Reducer, Row
 
 SIZES = (5, 3, 8, 4, 6, 7)
@@ -16,19 +17,21 @@ SIZES = (5, 3, 8, 4, 6, 7)
 def _draw(
     s: Symbol, dom: Domain, point: dict[Expr, Array], rng: np.random.Generator, count: int | None, reach: float
 ) -> Array:
-    def ends(table: dict) -> list[Array]:
-        known = [b.value for b in table.get(s, ()) if b.value.free_symbols <= point.keys() and not b.value.has(Reducer)]
-        return [evaluate(v, point) for v in known]
+    def nearest(table: dict, side: int) -> Array:
+        bounds = (b.value for b in table.get(s, ()))
+        known = [v for v in bounds if v.is_Number or v.free_symbols <= point.keys() and not v.has(Reducer)]
+        ends = [evaluate(v, point) for v in known] or [np.float64(-side * np.inf)]
+        return ends[0] if len(ends) == 1 else (max if side > 0 else min)(ends, key=np.min)
 
-    lo, hi = max(ends(dom.lower), default=-np.inf, key=np.min), min(ends(dom.upper), default=np.inf, key=np.min)
     if choices := dom.choices(s):
         return rng.choice([float(c) for c in choices], count)
+    lo, hi = nearest(dom.lower, 1), nearest(dom.upper, -1)
+    below, above = (np.isfinite(end).all() if end.ndim else math.isfinite(end) for end in (lo, hi))
     u = rng.uniform(0.5 - 0.5 * (1 - 0.3**reach), 0.5 + 0.5 * (1 - 0.3**reach), count)
     gap = (3.0 if s in dom.integers else 1.6) * np.exp(reach * (4 * u - 2) * (1 if reach > 1 else 0.8))
-    if np.all(np.isfinite(lo + hi)):
-        value = lo + (hi - lo) * u
-    else:
-        value = lo + gap if np.all(np.isfinite(lo)) else hi - gap if np.all(np.isfinite(hi)) else reach * (5 * u - 2.2)
+    value = (
+        lo + (hi - lo) * u if below and above else lo + gap if below else hi - gap if above else reach * (5 * u - 2.2)
+    )
     if s in dom.integers:
         return np.clip(np.round(value - (rng.uniform(0, 2, count) if count else 0)), lo, hi)
     return value
@@ -62,7 +65,7 @@ def points(
         for s in order:
             count = int(point.get(n, size)) if isinstance(s, Row) else None
             point[s] = _draw(s, dom, point, rng, count, reach * (1 + attempt // 60))
-        if all(np.all(evaluate(f, point)) for f in facts):
+        if holds(facts, point):
             yield point
 
 

@@ -71,7 +71,7 @@ class Ring:
                 self._scan(arg)
         elif not e.is_Rational:
             for base, unit, k in _pieces(e):
-                if unit == 1 and _is_composite(base) and base is not e:
+                if unit is S.One and _is_composite(base) and base is not e:
                     self._scan(base)
                     if k.is_Integer:
                         continue
@@ -96,7 +96,7 @@ class Ring:
 
     def _powers(self, e: Expr) -> Iterator[Fraction]:
         for base, unit, k in _pieces(e):
-            if unit == 1 and _is_composite(base):
+            if unit is S.One and _is_composite(base):
                 whole = k.p // k.q
                 yield self._power(self.fraction(base), whole)
                 k -= whole
@@ -185,7 +185,7 @@ def _factor(p: Poly) -> tuple[Any, dict[Poly, int]]:
 def _has_whole_root(ring: Ring, p: Poly) -> bool:
     """Whether p holds a power such as sqrt(1 + u)², which the ring does not know to be 1 + u."""
     return any(
-        unit == 1 and _is_composite(base) and p.degree(g) >= ring.roots[base, unit]
+        unit is S.One and _is_composite(base) and p.degree(g) >= ring.roots[base, unit]
         for (base, unit), g in ring.generators.items()
     )
 

@@ -18,6 +18,7 @@ from .nodes import (
     Reducer,
     Total,
     Weight,
+    outermost,
     put,
     rows_in,
 )
@@ -25,7 +26,9 @@ from .nodes import (
 
 def total(term: Expr, size: Expr, dom: Domain) -> Expr:
     """Σ(a·f + b·g + c) = a·Σf + b·Σg + n·c."""
-    term = refine(term.replace(lambda e: isinstance(e, Piecewise) and rows_in(e), as_indicators), dom)
+    if outermost(term, Piecewise):
+        term = term.replace(lambda e: isinstance(e, Piecewise) and rows_in(e), as_indicators)
+    term = refine(term, dom)
     terms = collect(term, rows_in(term), dom)
     return Add(*(c * (size if t == 1 else _sum_of(t, size, dom)) for t, c in terms.items()))
 
@@ -62,7 +65,7 @@ def as_indicators(cases: Piecewise) -> Expr:
 @remembered
 def gather(e: Basic, dom: Domain) -> Expr:
     """The same statistic, written in the simplest sums and extremes."""
-    if not e.has(Reducer) or isinstance(e, Weight):
+    if not outermost(e, Reducer) or isinstance(e, Weight):
         return e
     args = [gather(a, dom) for a in e.args]
     if isinstance(e, Total | Mean):
@@ -71,7 +74,7 @@ def gather(e: Basic, dom: Domain) -> Expr:
         return exp(total(log(args[0]), e.size, dom))
     if isinstance(e, Order) and args[2] in (1, e.size):
         return ranked((Least if args[2] == 1 else Greatest)(*args[:2]), dom)
-    return ranked(e.func(*args), dom) if isinstance(e, RANKED) else e.func(*args)
+    return ranked(e.func(*args), dom) if isinstance(e, RANKED) else e if tuple(args) == e.args else e.func(*args)
 
 
 def ranked(e: Reducer, dom: Domain) -> Expr:

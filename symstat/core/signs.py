@@ -16,6 +16,9 @@ if TYPE_CHECKING:
 
 from .spans import ANY, MINUS, PLUS, ZERO, Bound, Signs, Span, signs_times, spans
 
+MOST_ATOMS, _RANDOM = 16, Random(0)
+TRIALS = [[(_RANDOM.choice((-1, 1)), 10 ** _RANDOM.uniform(-1.5, 1.5)) for _ in range(MOST_ATOMS)] for _ in range(12)]
+
 
 def _plus(a: Signs, b: Signs) -> Signs:
     return ANY if a | b >= {1, -1} else frozenset(i or j for i in a for j in b)
@@ -26,8 +29,12 @@ def _power(a: Signs, k: int) -> Signs:
 
 
 def signs_of(e: Expr, dom: "Domain") -> Signs:
-    if e.is_Rational or e in (oo, -oo):
-        return frozenset({int(sign(e))})
+    if e.is_Rational:
+        return PLUS if e.p > 0 else MINUS if e.p else ZERO
+    if e.is_Number and e.is_infinite:
+        return PLUS if e is oo else MINUS
+    if isinstance(e, exp) or e.is_Pow and not e.exp.is_Integer and dom.positive(e.base):
+        return PLUS
     if e.is_number and (value := e.evalf(20)).is_Float and abs(value) > 1e-15:
         return PLUS if value > 0 else MINUS
     if e.is_Mul and (flags := [f for f in e.args if isinstance(f, Ind)]):
@@ -36,6 +43,8 @@ def signs_of(e: Expr, dom: "Domain") -> Signs:
         return reduce(signs_times, map(dom.signs, e.args))
     if e.is_Pow and e.exp.is_Integer:
         return _power(dom.signs(e.base), int(e.exp))
+    if e.is_Add and (signs := _beyond_a_number(e, dom)):
+        return signs
     if e.is_Add:
         plain = reduce(_plus, map(dom.signs, e.args))
         return plain if len(plain) == 1 or e.has(oo, -oo, S.NaN, S.ComplexInfinity) else plain & _sum(e, dom) or plain
@@ -51,6 +60,23 @@ def signs_of(e: Expr, dom: "Domain") -> Signs:
     if isinstance(e, (Total, Mean, *RANKED)) and dom.direction(e.term) and e not in dom.lower | dom.upper:
         return dom.signs(e.term)
     return reduce(frozenset.__and__, (_inside(span, dom) for span in spans(e, dom)))
+
+
+def _beyond_a_number(e: Expr, dom: "Domain") -> Signs | None:
+    """a·s + b, for numbers a and b and a symbol whose bounds are numbers: the commonest case, and the plainest."""
+    b, rest = e.as_coeff_Add()
+    a, s = rest.as_coeff_Mul()
+    if not (s.is_Symbol and a.is_Rational and b.is_Rational) or len(found := dom.spans(s)) > 1:
+        return None
+    if not all(end.value.is_Rational or end.is_infinite for end in found[0]) or any(
+        k.is_Add and k.has(s) for k in dom.known
+    ):
+        return None
+    (lo, hi), root = found[0], -b / a
+    signs = {1} if hi.value is oo or (hi.value - root).p > 0 else set()
+    signs |= {-1} if lo.value is S.NegativeInfinity or (lo.value - root).p < 0 else set()
+    signs |= {0} if len(signs) == 2 or Bound(root, True) in found[0] else set()
+    return signs_times(frozenset(signs), dom.signs(a))
 
 
 def _inside(span: Span, dom: "Domain") -> Signs:
@@ -103,7 +129,7 @@ def _by_slack(e: Expr, dom: "Domain") -> Signs:
     options = [{a: s} for a in atoms for s in (*spans(a, dom)[1:], _cauchy_schwarz(a, atoms, dom)) if s]
     for a, (lo, hi) in ((a, spans(a, dom)[0]) for a in atoms):  # one bound alone may prove more than both
         if (
-            oo not in (hi.value, -lo.value)
+            not (lo.is_infinite or hi.is_infinite)
             and (hi.value - lo.value).free_symbols
             and (lo.closed or hi.closed)
             and not isinstance(a, Total)
@@ -129,18 +155,16 @@ def _relevant(atom: Expr, span: Span, atoms: list[Expr], dom: "Domain") -> Span:
 
 def _slack_signs(e: Expr, chosen: dict[Expr, Span], dom: "Domain") -> Signs:
     table: dict[Expr, Span] = {}
-    while True:
-        ring = Ring([e, *(b.value for span in table.values() for b in span if b.value not in (oo, -oo))])
-        if all(a in table for a in ring.atoms):
-            break
-        table |= {
-            a: chosen.get(a) or _relevant(a, spans(a, dom)[0], ring.atoms, dom) for a in ring.atoms if a not in table
-        }
-        if len(table) > 16:
+    ring = ring_of(e)
+    while new := [a for a in ring.atoms if a not in table]:
+        table |= {a: chosen.get(a) or _relevant(a, spans(a, dom)[0], ring.atoms, dom) for a in new}
+        if len(table) > MOST_ATOMS:
             return ANY
+        if bounds := [b.value for span in table.values() for b in span if not b.value.is_Number]:
+            ring = Ring([e, *bounds])
     ends: dict[int, list] = {}
     for i, a in enumerate(ring.atoms):
-        ends[i] = [None if b.value in (oo, -oo) else _end(ring, b, dom) for b in table[a]]
+        ends[i] = [None if b.is_infinite else _end(ring, b, dom) for b in table[a]]
     uses = {
         i: {j for end in pair if end for p in end[:2] for j, d in enumerate(p.degrees()) if d > 0}
         for i, pair in ends.items()
@@ -194,16 +218,18 @@ def _changes_sign(p: Poly, order: list[int], ends: dict[int, list]) -> bool:
     """Whether a few trial values within the bounds give both signs, so that no proof need be sought."""
 
     def at(q: Poly, values: list[float]) -> float:
-        return sum(float(c) * prod(v**k for v, k in zip(values, m, strict=True) if k) for m, c in q.items())
+        return sum(
+            c.numerator / c.denominator * prod(v**k for v, k in zip(values, m, strict=True) if k) for m, c in q.items()
+        )
 
-    seen, rng = set(), Random(0)
-    for _ in range(12 if len(p) > 2 else 0):
+    seen = set()
+    for trial in TRIALS:
         values = [1.0] * p.ring.ngens
         for i in reversed(order):
             lo, hi = (end and at(end[0], values) / (at(end[1], values) or 1) for end in ends[i])
-            slack = 10 ** rng.uniform(-1.5, 1.5)
+            side, slack = trial[i]
             values[i] = (
-                rng.choice((-1, 1)) * slack
+                side * slack
                 if lo is hi is None
                 else hi - slack
                 if lo is None
@@ -212,7 +238,9 @@ def _changes_sign(p: Poly, order: list[int], ends: dict[int, list]) -> bool:
                 else (lo + hi * slack) / (1 + slack)
             )
         seen.add(value > 0 if abs(value := at(p, values)) > 1e-7 else None)
-    return seen >= {True, False}
+        if seen >= {True, False}:
+            return True
+    return False
 
 
 def _end(ring: Ring, bound: Bound, dom: "Domain") -> tuple[Poly, Poly, bool] | None:

@@ -49,6 +49,10 @@ class Bound(NamedTuple):
     value: Expr
     closed: bool = False
 
+    @property
+    def is_infinite(self) -> bool:
+        return self.value is S.Infinity or self.value is S.NegativeInfinity
+
 
 class Span(NamedTuple):
     lo: Bound = Bound(-oo)
@@ -80,12 +84,16 @@ POSITIVE, UNIT = Span(Bound(S.Zero)), Span(Bound(S.Zero, True), Bound(S.One, Tru
 
 def spans(e: Expr, dom: "Domain") -> list[Span]:
     """Intervals that hold an atom: those that the facts state, else what its form implies."""
-    if e.is_Symbol:
-        return dom.spans(e)
+    if (found := dom.memo.get(key := (Span, e))) is None:
+        found = dom.memo[key] = dom.spans(e) if e.is_Symbol else _spans(e, dom)
+    return found
+
+
+def _spans(e: Expr, dom: "Domain") -> list[Span]:
     own = _span(e, dom)
     if e in dom.known and own.lo.value in (0, -oo) and own.hi.value in (0, oo):
         own = from_signs(dom.known[e], S.Zero, own)
-    stated = [Span(*(o if b.value in (oo, -oo) else b for b, o in zip(s, own, strict=True))) for s in dom.spans(e)]
+    stated = [Span(*(o if b.is_infinite else b for b, o in zip(s, own, strict=True))) for s in dom.spans(e)]
     return list(dict.fromkeys([*stated, own]))
 
 
@@ -112,12 +120,10 @@ def _span(e: Expr, dom: "Domain") -> Span:
         whole = from_signs(dom.signs(e.term), S.Zero, Span())
         inner = whole if e.term.is_Add or e.term.is_Mul else spans(e.term, dom)[0]
         ends = (
-            w
-            if rows_in(b.value) or b.value.has(*(RANKED if isinstance(e, RANKED) else [e])) or b.value in (oo, -oo)
-            else b
+            w if rows_in(b.value) or b.value.has(*(RANKED if isinstance(e, RANKED) else [e])) or b.is_infinite else b
             for b, w in zip(inner, whole, strict=True)
         )
-        return Span(*(b if b.value in (oo, -oo) else Bound(times * b.value, b.closed) for b in ends))
+        return Span(*(b if b.is_infinite else Bound(times * b.value, b.closed) for b in ends))
     if isinstance(e, Abs):
         return Span(Bound(S.Zero, not dom.nonzero(u)))
     if isinstance(e, Max | Min):

@@ -4,11 +4,12 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from sympy import And, Basic, Expr, Float, Ge, Gt, Ne, Rational, S, Symbol
+from sympy import Basic, Expr, Float, Ge, Gt, Ne, Rational, S, Symbol
 from sympy.core.relational import Relational
 
 from .domain import Domain
 from .errors import Stuck
+from .nodes import parts_of
 
 
 class Tex:
@@ -79,7 +80,7 @@ class Work:
 
     def require(self, *conditions: Basic) -> None:
         """Goes on under these conditions, and records those that are not known already."""
-        for condition in (c for whole in conditions for c in And.make_args(S(whole))):
+        for condition in (c for whole in conditions for c in parts_of(S(whole))):
             verdict = self.dom.decide(condition)
             if verdict is False:
                 raise Stuck("the method needs a condition that fails here")

@@ -26,7 +26,7 @@ from sympy.core.relational import Relational
 from .algebra import Powers, collect, flat, linear, powers, product, remembered
 from .domain import Domain
 from .nodes import Greatest, Ind, Law, Least, Mean, Product, Quantile, Reducer, Total, Weight, dummy, outermost, rows_in
-from .ring import factor, ring_of
+from .ring import factor, factors, ring_of
 from .sample import gather
 
 
@@ -47,9 +47,16 @@ def simplify(e: Expr, dom: Domain) -> Expr:
     return _short(flat(e, dom), dom)
 
 
+def _is_plain(e: Basic) -> bool:
+    """A product of whole powers of symbols and sums over the sample, which has one form only."""
+    if e.is_Mul:
+        return all(map(_is_plain, e.args))
+    return e.is_Atom or isinstance(e, Reducer | Weight) or e.is_Pow and e.exp.is_Integer and _is_plain(e.base)
+
+
 @remembered
 def _short(e: Basic, dom: Domain) -> Expr:
-    if e.is_Atom or isinstance(e, Reducer | Weight) or e.has(S.NaN, S.ComplexInfinity):
+    if _is_plain(e) or e.has(S.NaN, S.ComplexInfinity):
         return e
     if isinstance(e, Piecewise):
         return Piecewise(*((_short(value, dom.assume(c)), c) for value, c in e.args))
@@ -67,6 +74,10 @@ def _short(e: Basic, dom: Domain) -> Expr:
 
 
 def _factored(e: Expr, dom: Domain) -> Expr:
+    if _is_plain(e):
+        return e
+    if e.is_Add and len(found := factors(e)[1]) == 1 and found[0][1] == 1 and found[0][0].is_Add:
+        return factors(e)[0] * _polynomial(found[0][0], dom)  # a number is multiplied in, so no sign need be proved
     parts: list[Expr] = []
     for base, k in powers(e, dom).items():
         parts.append((_polynomial(base, dom) if base.is_Add else _short(base, dom)) ** _short(k, dom))
@@ -130,7 +141,7 @@ def tidy(e: Basic, dom: Domain) -> Expr:
         z = dummy()  # an estimate, plus so many standard errors
         if (line := linear(plain.xreplace({tables[0]: z}), z, dom)) and line[0] != 0:
             return tidy(line[0], dom) + tidy(line[1], dom) * tables[0]
-    forms = [plain, *_centred(plain)]
+    forms = [plain, *_centred(plain), *_in_ratios(plain)]
     for form in list(forms):
         sums = [t for t in outermost(form, Total) if not isinstance(t.term, Ind) and t.size.is_Symbol]
         if sums:
@@ -151,15 +162,24 @@ def _rough_size(e: Basic) -> float:
 def termwise(e: Expr, variables: Collection[Symbol], dom: Domain) -> Expr:
     """As a sum of terms, one for each function of the variables: the form of a log-likelihood."""
     forms = []
-    for form in [e, *sorted(_centred(e), key=lambda f: len(ring_of(f).fraction(f)[0]))[:1]]:
+    shortest = min([e, *centred], key=lambda f: len(ring_of(f).fraction(f)[0])) if (centred := _centred(e)) else e
+    for form in dict.fromkeys([e, shortest]):
         terms = collect(form, variables, dom)
-        parts = [_dressed(_short(c, dom), dom) * _dressed(t, dom) for t, c in terms.items()]
-        forms += [Add(*parts), _dressed(_by_functions(form, dom), dom)]
+        if not form.has(log) or any(outermost(c, Add) for t, c in terms.items() if t != 1):
+            forms.append(Add(*(_dressed(_short(c, dom), dom) * _dressed(t, dom) for t, c in terms.items())))
+        forms.append(_dressed(_by_functions(form, dom), dom))
     return min(forms, key=size)
 
 
+def as_derived(e: Expr, dom: Domain) -> Expr:
+    """A derivative of a few plain terms, each over its own denominator, is left as it comes."""
+    terms = Add.make_args(e)
+    below = {frozenset(f for f in Mul.make_args(t) if f.is_Pow and f.exp.is_negative) for t in terms}
+    return e if len(terms) == len(below) <= 3 and all(map(_is_plain, terms)) else tidy(e, dom)
+
+
 def _centred(e: Expr) -> list[Expr]:
-    """e with Σg² − 2aΣg + na² as Σ(g − a)², for the mean or a symbol a, and Σg − n·g(min) as one sum."""
+    """e with Σg² − 2aΣg + na² as Σ(g − a)², for the mean or a symbol a; and likewise with Σ1/g about the mean."""
     sums, forms = {t.term: t for t in outermost(e, Total)}, []
     spreads = {
         sums[g**2]: _Held((g - Mean(g, t.size)) ** 2, t.size) + t**2 / t.size
@@ -176,16 +196,25 @@ def _centred(e: Expr) -> list[Expr]:
                 forms.append(e.xreplace(change))
         if g.is_Symbol and 1 / g in sums:
             forms.append(e.xreplace({sums[1 / g]: _Held(1 / g - 1 / Mean(g, t.size), t.size) + t.size**2 / t}))
-        if isinstance(g, log):
-            ends = [a for a in outermost(e, log) if not rows_in(a) and a.args[0].func in (Least, Greatest, Symbol)]
-            forms += [e.xreplace({t: _Held(log(g.args[0] / a.args[0]), t.size) + t.size * a}) for a in ends[:3]]
     return forms
+
+
+def _in_ratios(e: Expr) -> list[Expr]:
+    """e with Σ log g − n·log a as Σ log(g/a), for a symbol or an extreme a."""
+    ends = [a for a in outermost(e, log) if a.args[0].func in (Least, Greatest, Symbol) and not rows_in(a)]
+    return [
+        e.xreplace({t: _Held(log(t.term.args[0] / a.args[0], evaluate=False), t.size) + t.size * a})
+        for t in outermost(e, Total)
+        if isinstance(t.term, log)
+        for a in ends[:3]
+    ]
 
 
 class _Held(Reducer):
     """A sum that is to be printed as it stands."""
 
 
+@remembered
 def _dressed(e: Basic, dom: Domain) -> Expr:
     if isinstance(e, _Held):
         return Total(*e.args)
@@ -193,10 +222,15 @@ def _dressed(e: Basic, dom: Domain) -> Expr:
         return e
     if e.is_Atom:
         return e
-    if e.is_Mul or e.is_Pow or isinstance(e, exp | gamma):
+    whole = all(
+        not isinstance(f, exp | gamma) and not (f.is_Pow and not (f.exp.is_Integer and not isinstance(f.base, gamma)))
+        for f in Mul.make_args(e)
+    )
+    if not whole:
         return _dressed_product(e, dom)
-    e = e.func(*(_dressed(a, dom) for a in e.args))
-    return _joined_logs(e) if e.is_Add else e
+    args = tuple(_dressed(a, dom) for a in e.args)
+    e = e if args == e.args else e.func(*args)
+    return _joined_logs(e) if e.is_Add and len(outermost(e, log)) > 1 else e
 
 
 def _joined_logs(e: Expr) -> Expr:

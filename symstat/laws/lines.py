@@ -13,7 +13,7 @@ from ..core.algebra import extreme, linear, refine
 from ..core.domain import Domain
 from ..core.errors import InputError, Stuck
 from ..core.model import Density, Piece
-from ..core.nodes import Ind, Law, fresh, symbol
+from ..core.nodes import Ind, Law, fresh, parts_of, symbol
 from ..core.solve import as_bound
 from ..notation.printer import plain
 from ..notation.reader import expression, read
@@ -179,7 +179,7 @@ def read_facts(parts: list[str], scope: Scope) -> list[Basic]:
         fact = read(part, scope)
         if fact is S.false or isinstance(fact, Expr | list):
             raise InputError(f"the constraint {shown(part)} can never hold")
-        facts += And.make_args(fact) if fact is not S.true else []
+        facts += parts_of(fact) if fact is not S.true else []
     return facts
 
 
@@ -289,7 +289,7 @@ def _mixture(
         raise InputError("a mixture needs laws that are all discrete or all continuous; write an atom as `P(0) = w`")
     same = len({d.support(x) for d in parts.values()}) == 1
     whole = formula.xreplace({law: d.formula * (1 if same else Ind(d.support(x))) for law, d in parts.items()})
-    support = [*support, *And.make_args(next(iter(parts.values())).support(x))] if same else support
+    support = [*support, *parts_of(next(iter(parts.values())).support(x))] if same else support
     pieces = in_pieces(whole, [c for c in support if c is not S.true], x, kinds.pop(), line, dom)
     line.density = Density(x, (*_ordered(points, dom), *pieces))
     return line
@@ -297,9 +297,9 @@ def _mixture(
 
 def in_pieces(formula: Expr, support: list[Basic], x: Symbol, discrete: bool, line: Line, dom: Domain) -> list[Piece]:
     """The formula on each stretch of the support where no indicator or case changes."""
-    listed = [c for c in support if isinstance(c, Or | Eq) and all(isinstance(e, Eq) for e in Or.make_args(c))]
+    listed = [c for c in support if isinstance(c, Or | Eq) and all(isinstance(e, Eq) for e in parts_of(c, Or))]
     if listed:
-        values = [p.lo for p in _ordered([Piece(S.One, e.rhs, e.rhs) for e in Or.make_args(listed[0])], dom)]
+        values = [p.lo for p in _ordered([Piece(S.One, e.rhs, e.rhs) for e in parts_of(listed[0], Or)], dom)]
         if (
             all(v.is_Integer for v in values)
             and all(b - a == 1 for a, b in pairwise(values))
@@ -308,7 +308,7 @@ def in_pieces(formula: Expr, support: list[Basic], x: Symbol, discrete: bool, li
             return [Piece(formula, values[0], values[-1], True)]
         return [Piece(refine(S(formula.xreplace({x: v})), dom), v, v, True) for v in values]
     factors = [f for f in Mul.make_args(formula) if isinstance(f, Ind) and f.has(x) and not f.has(Or, Eq)]
-    support = support + [c for f in factors for c in And.make_args(f.args[0])]
+    support = support + [c for f in factors for c in parts_of(f.args[0])]
     formula /= Mul(*factors)
     ends: dict[int, list[Expr]] = {1: [-oo], -1: [oo]}
     cut = []

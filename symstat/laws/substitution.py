@@ -188,7 +188,7 @@ def _partial_fractions(constant: Expr, kernel: dict[Expr, Expr], x: Symbol, insi
         return []
     hidden = {
         a: sp.Dummy()
-        for a in outermost(product(rational), (sp.Function, Reducer))
+        for a in [*outermost(product(rational), (sp.Function, Reducer))]
         + [p for p in product(rational).atoms(sp.Pow) if not p.exp.is_Integer]
     }
     rest = constant * product({b: k for b, k in kernel.items() if b not in rational})

@@ -4,14 +4,14 @@ from dataclasses import replace
 from functools import cmp_to_key
 from itertools import pairwise
 
-from sympy import Abs, Add, And, Expr, S, Symbol, oo
+from sympy import Abs, Add, Expr, S, Symbol, oo
 
 from ..core.algebra import linear, refine
 from ..core.calculus import derivative
 from ..core.domain import Domain
 from ..core.errors import Stuck
 from ..core.model import Density, Piece
-from ..core.nodes import Ind
+from ..core.nodes import Ind, parts_of
 from ..core.solve import limit, roots
 from ..core.steps import Tex, Work
 from ..core.tidy import simplify
@@ -145,6 +145,6 @@ def combine_two(outer: Density, inner: Density, g: Expr, y: Symbol, work: Work) 
     if any(c.has(y) for c in sheet.conditions):
         raise Stuck("the density was found on part of its range only")
     work.adopt(sheet)
-    support = [c for c in And.make_args(Piece(S.One, *ends).region(y)) if c is not S.true]
+    support = [c for c in parts_of(Piece(S.One, *ends).region(y)) if c is not S.true]
     pieces = in_pieces(formula, support, y, outer.discrete, Line(outer), base)
     return Density(y, tuple(replace(p, formula=simplify(p.formula, p.inside(y, base))) for p in pieces))

@@ -7,7 +7,7 @@ import numpy as np
 from sympy import Basic, Expr, Symbol, log
 
 from ..core.errors import Stuck
-from ..core.evaluate import Array, Point, evaluate
+from ..core.evaluate import Array, Point, evaluate, for_each
 from ..core.model import Declared, Sample
 from ..core.nodes import PREVIOUS, Ind, Least, Total, outermost, put, rows_in, symbol
 from ..core.sample import gather
@@ -61,9 +61,11 @@ def draw(model: Declared, point: Point, uniforms: Array) -> dict[Expr, Array]:
         each = grids(sample, found, step=FINE)
         if not abs(each[0].log_mass) < 1e-4:
             raise Stuck("floating point cannot hold this law")
-        columns = [grid.quantile(uniforms[..., used + i]) for i, grid in enumerate(each)]
-        found |= observed(sample, np.stack(columns, axis=-1))
-        used += len(columns)
+        own, used = uniforms[..., used : used + len(each)], used + len(each)
+        if sample.covariates:
+            found |= observed(sample, np.stack([grid.quantile(own[..., i]) for i, grid in enumerate(each)], axis=-1))
+        else:
+            found |= observed(sample, each[0].quantile(own))
     return found
 
 
@@ -102,43 +104,32 @@ def averager(model: Declared, point: Point) -> tuple[dict[Expr, Array], Callable
 
 def log_likelihood(model: Declared) -> Callable[[Point], Array]:
     """Straight from the density. It is −∞ where an observation lies outside the support."""
-    parts: list[tuple[Expr, Expr]] = []
-    for sample in model.samples:
-        seen, inside = (
-            put(e, {sample.x: sample.row})
-            for e in (
-                sample.seen,
-                sample.density.support(sample.x) | (sample.censored if sample.censored is not None else False),
-            )
-        )
-        parts.append(
-            (
-                Total(log(seen, evaluate=False), sample.size, evaluate=False),
-                Total(1 - Ind(inside), sample.size, evaluate=False),
-            )
-        )
-
-    gathered: dict[Expr, Array] = {}
+    parts = [_log_likelihood(sample, model) for sample in model.samples]
 
     def value(point: Point) -> Array:
-        if any(
-            np.shape(point[s.row])[-1] > LONG and len(s.density.pieces) == 1 and s.censored is None
-            for s in model.samples
-        ):
-            if not gathered:  # a long sample is summed once, where the parameters come out of the sums
-                parts[:] = [(gather(whole, model.dom), outside) for whole, outside in parts]
-                gathered.update(
-                    {
-                        t: evaluate(t, point)
-                        for e in parts
-                        for side in e
-                        for t in outermost(side, Total)
-                        if not t.has(*model.parameters)
-                    }
-                )
-            point = {**point, **gathered}
-        found = sum(np.where(evaluate(outside, point) > 0, -np.inf, evaluate(whole, point)) for whole, outside in parts)
+        found = sum(part(point) for part in parts)
         return np.where(np.isnan(found), -np.inf, found)
+
+    return value
+
+
+def _log_likelihood(sample: Sample, model: Declared) -> Callable[[Point], Array]:
+    logged, inside = log(sample.seen, evaluate=False), sample.density.support(sample.x)
+    inside = inside if sample.censored is None else inside | sample.censored
+    long: list[Expr] = []
+    sums: dict[Expr, Array] = {}
+
+    def value(point: Point) -> Array:
+        if np.shape(point[sample.row])[-1] <= LONG or len(sample.density.pieces) > 1 or sample.censored is not None:
+            terms, possible = (for_each(e, sample.x, point) for e in (logged, inside))
+            return np.where(possible.all(axis=-1), terms.sum(axis=-1), -np.inf)
+        if not long:  # a long sample is summed once, where the parameters come out of the sums
+            whole, outside = (Total(put(e, {sample.x: sample.row}), sample.size) for e in (logged, 1 - Ind(inside)))
+            long[:] = gather(whole, model.dom), outside
+            fixed = (t for e in long for t in outermost(e, Total) if not t.has(*model.parameters))
+            sums.update({t: evaluate(t, point) for t in fixed})
+        whole, outside = (evaluate(e, {**point, **sums}) for e in long)
+        return np.where(outside > 0, -np.inf, whole)
 
     return value
 

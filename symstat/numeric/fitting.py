@@ -33,9 +33,14 @@ def derivatives(f: Callable[[Array], Array], at: Array) -> tuple[Array, Array]:
 def candidates(model: Declared, point: Point) -> Array:
     """Parameter values at every scale, and near the data."""
     theta = model.parameters
-    fixed = {s: v for s, v in point.items() if s not in theta}
-    found = [[p[s] for s in theta] for reach in (1, 3) for p in islice(points(model.space, theta, fixed, reach), 12)]
-    return np.array(found, dtype=float).reshape(-1, len(theta)).T
+    alone = all(f.atoms(Symbol) <= set(theta) for f in model.space.facts if f.has(*theta))
+    if (key := ("candidates", model.space, theta)) not in model.memo or not alone:
+        fixed = {s: v for s, v in point.items() if s not in theta}
+        found = [
+            [p[s] for s in theta] for reach in (1, 3) for p in islice(points(model.space, theta, fixed, reach), 12)
+        ]
+        model.memo[key] = np.array(found, dtype=float).reshape(-1, len(theta)).T
+    return model.memo[key]
 
 
 def maximum(

@@ -1,7 +1,9 @@
 """A law as weighted nodes, by the double-exponential rule. Each sum comes with an estimate of its error."""
 
+import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import cache, cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -14,6 +16,8 @@ from ..core.model import Density
 
 Function = Callable[[Array], Array]
 STEP, MOST_TERMS = 1 / 16, 4000
+SHARES, ZOOM = 1 + np.exp(-np.sinh(np.linspace(-3.3, 3.3, 241))), np.linspace(0, 1, 17)
+SCALES, WIDTHS = np.exp(np.linspace(-16, 22, 229)), np.exp(np.linspace(-14, 22, 73))
 
 
 class Estimate(NamedTuple):
@@ -28,7 +32,7 @@ class Grid:
     coarse: Array  # the weights of the rule with twice the step, as multiples
     edge: Array  # for each node, how many times its term may have been left out beyond it
 
-    @property
+    @cached_property
     def log_mass(self) -> float:
         top = np.max(self.log_weight)
         return float(top + np.log(np.sum(np.exp(self.log_weight - top)))) if np.isfinite(top) else float(top)
@@ -63,31 +67,31 @@ def join(grids: Iterable[Grid]) -> Grid:
 
 def scan(lo: float, hi: float) -> Array:
     """Points over an interval, at every scale."""
-    if np.isfinite(lo + hi):
-        return lo + (hi - lo) / (1 + np.exp(-np.sinh(np.linspace(-3.3, 3.3, 241))))
-    reach = np.exp(np.linspace(-16, 22, 229))
+    if math.isfinite(lo + hi):
+        return lo + (hi - lo) / SHARES
     return (
-        lo + reach
-        if np.isfinite(lo)
-        else hi - reach[::-1]
-        if np.isfinite(hi)
-        else np.concatenate([-reach[::-1], reach])
+        lo + SCALES if lo > -np.inf else hi - SCALES[::-1] if hi < np.inf else np.concatenate([-SCALES[::-1], SCALES])
     )
 
 
 def _safely(f: Function, x: Array) -> Array:
     with np.errstate(all="ignore"):
-        return np.nan_to_num(f(x) + np.zeros_like(x), nan=-np.inf, posinf=-np.inf, neginf=-np.inf)
+        values = f(x) + 0 * x
+        return np.where(values < np.inf, values, -np.inf)
 
 
-def peak(f: Function, lo: float, hi: float, rounds: int = 3, starts: Array = ()) -> tuple[float, float]:
-    """Where f is highest on an interval, and its value there."""
+def peak(
+    f: Function, lo: float, hi: float, rounds: int = 3, starts: Array = (), flat: float = 0
+) -> tuple[float, float]:
+    """Where f is highest on an interval, and its value there. The search ends once f falls by less than `flat` nearby."""
     x = np.unique(np.concatenate([scan(lo, hi), [s for s in starts if lo < s < hi]]))
     for _ in range(rounds):
-        best = int(np.argmax(values := _safely(f, x)))
-        top = float(x[best]), float(values[best])
-        x = np.unique([*np.linspace(x[max(best - 1, 0)], x[min(best + 1, len(x) - 1)], 33), top[0]])
-    return top
+        best = (values := _safely(f, x)).argmax()
+        before, top, after = x[max(best - 1, 0)], x[best], x[min(best + 1, len(x) - 1)]
+        if values[max(best - 1, 0) : best + 2].min() > values[best] - flat:
+            break
+        x = np.concatenate([before + (top - before) * ZOOM[:-1] if before < top else [], top + (after - top) * ZOOM])
+    return float(top), float(values[best])
 
 
 def crossings(f: Function, lo: float, hi: float, hints: Array = ()) -> list[float]:
@@ -116,48 +120,45 @@ def breaks(exprs: Iterable[Basic], s: Symbol, point: Point, lo: float, hi: float
     return [c for gap in gaps for c in crossings(lambda v: evaluate(gap, {**point, s: v}), lo, hi)]
 
 
+@cache
+def _rule(step: float, far: float) -> tuple[Array, ...]:
+    """Nodes and weights on the half line; on the unit interval, the distances from the nearer end; and `coarse`."""
+    t = np.arange(-round(far / step), round(far / step) + 1) * step
+    e, slope = np.exp(np.pi / 2 * np.sinh(t)), np.pi / 2 * np.cosh(t) * step
+    gaps = np.where(t < 0, 1 / (1 + e**-2), -1 / (1 + e**2))
+    return e, e * slope, gaps, 2 * slope / (e + 1 / e) ** 2, 2.0 * (np.arange(len(t)) % 2)
+
+
 def interval(
     log_f: Function, lo: float, hi: float, cuts: Iterable[float] = (), step: float = STEP, bare: bool = False
 ) -> Grid:
     """Nodes for ∫ exp(log_f), cut at the given points and about the bulk. A `bare` rule, one axis of two, leaves f out."""
 
     def bulk(x: Array) -> Array:  # the density on a scale on which no end is singular
-        return log_f(x) + sum(np.log(np.abs(x - end)) for end in (lo, hi) if np.isfinite(end))
+        return sum((np.log(np.abs(x - end)) for end in (lo, hi) if math.isfinite(end)), log_f(x))
 
-    centre, top = peak(bulk, lo, hi, starts=list(cuts))
-    reach = np.exp(np.linspace(-14, 22, 73))
-    around = centre + np.stack([reach, -reach])
-    near = (_safely(bulk, around.ravel()).reshape(2, -1) > top - 1.5) & (around > lo) & (around < hi)
-    width = float(reach[np.max(np.sum(near, axis=1).clip(max=72))])
+    centre, top = peak(bulk, lo, hi, starts=list(cuts), flat=0.2)
+    around = np.concatenate([centre + WIDTHS, centre - WIDTHS])
+    near = (_safely(bulk, around) > top - 1.5) & (around > lo) & (around < hi)
+    width = float(WIDTHS[min(near.reshape(2, -1).sum(axis=1).max(), len(WIDTHS) - 1)])
     ends = sorted({lo, hi, *(c for c in (*cuts, centre, centre - 4 * width, centre + 4 * width) if lo < c < hi)})
-    far = 3.4 if bare else 4.5
-    t = np.arange(-round(far / step), round(far / step) + 1) * step
-    e = np.exp(np.pi / 2 * np.sinh(t))
-    slope = np.pi / 2 * np.cosh(t) * step
-    xs, ws, edges = [], [], []
+    far, far_weights, gaps, weights, coarse = _rule(step, 3.4 if bare else 4.5)
+    parts = []
     for a, b in pairwise(ends):
-        if np.isfinite(a + b):
-            x, w = (
-                np.where(t < 0, a + (b - a) / (1 + e**-2), b - (b - a) / (1 + e**2)),
-                2 * (b - a) * slope / (e + 1 / e) ** 2,
-            )
+        if math.isfinite(a + b):
+            x, w = np.where(gaps > 0, a, b) + (b - a) * gaps, (b - a) * weights
         else:
-            x, w = (a + width * e if np.isfinite(a) else b - width * e), width * e * slope
-        inside = (x > a) & (x < b)
-        xs.append(x), ws.append(np.where(inside, w, 0))  # type: ignore[func-returns-value]
-        edges.append(inside & ~(np.r_[False, inside[:-1]] & np.r_[inside[1:], False]))
-    x, w, coarse = np.concatenate(xs), np.concatenate(ws), np.tile(2.0 * (np.arange(len(t)) % 2), len(xs))
-    keep = w > 0
-    return join(
-        [
-            Grid(
-                x[keep],
-                (0 if bare else _safely(log_f, x[keep])) + np.log(w[keep]),
-                coarse[keep],
-                30.0 * np.concatenate(edges)[keep],
+            x, w = (
+                (a + width * far, width * far_weights)
+                if a > -np.inf
+                else (b - width * far[::-1], width * far_weights[::-1])
             )
-        ]
-    )
+        inside = slice(x.searchsorted(a, "right"), x.searchsorted(b))
+        edge = np.zeros(len(x := x[inside]))
+        edge[:1] = edge[-1:] = 30
+        parts.append((x, w[inside], coarse[inside], edge))
+    x, w, coarse, edge = map(np.concatenate, zip(*parts, strict=True))
+    return Grid(x, (0 if bare else _safely(log_f, x)) + np.log(w), coarse, edge)
 
 
 def integers(log_f: Function, lo: float, hi: float) -> Grid:
@@ -183,11 +184,11 @@ def discretise(density: Density, point: Point, also: Iterable[Basic] = (), step:
     for piece in density.pieces:
         lo, hi = (float(evaluate(end, point)) for end in (piece.lo, piece.hi))
 
-        def log_f(x: Array, formula: Expr = piece.formula) -> Array:
-            return evaluate(log(formula, evaluate=False), {**point, s: x})
+        def log_f(x: Array, logged: Expr = log(piece.formula, evaluate=False)) -> Array:  # noqa: B008
+            return evaluate(logged, {**point, s: x})
 
         if piece.discrete and lo <= hi:
             grids.append(integers(log_f, lo, hi))
         elif lo < hi:
             grids.append(interval(log_f, lo, hi, breaks([piece.formula, *also], s, point, lo, hi), step))
-    return join(grids) if grids else Grid(*np.array([[0.0], [-np.inf], [1.0], [0.0]]))
+    return grids[0] if len(grids) == 1 else join(grids) if grids else Grid(*np.array([[0.0], [-np.inf], [1.0], [0.0]]))

@@ -15,7 +15,7 @@ from ..core.sample import gather
 from ..core.solve import roots
 from ..core.spans import Span
 from ..core.steps import Tex, Work
-from ..core.tidy import simplify, tidy
+from ..core.tidy import as_derived, simplify, tidy
 from ..notation.printer import plain
 from ..numeric.grid import scan
 
@@ -38,7 +38,7 @@ def clipped(best: Expr, span: Span, work: Work) -> Expr:
 
 def ascend(slope: Expr, s: Symbol, span: Span, work: Work, inside: Domain, name: Tex) -> Expr:
     """Where a function with this derivative is highest."""
-    shown, (lo, hi) = tidy(slope, inside), (b.value for b in span)
+    shown, (lo, hi) = as_derived(slope, inside), (b.value for b in span)
     label = Tex(r"\frac{\partial #}{\partial #}", name, s)
     if is_zero(slope, inside):
         work.say(
@@ -111,7 +111,7 @@ def ascend(slope: Expr, s: Symbol, span: Span, work: Work, inside: Domain, name:
             name,
             name,
             s,
-            tidy(bend, inside),
+            as_derived(bend, inside),
         )
     elif falling:
         work.say("This is the maximum, since the derivative is positive below it and negative above it.")

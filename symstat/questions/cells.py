@@ -1,13 +1,13 @@
 """Counts in cells: the Dirichlet posterior, and goodness of fit."""
 
-from sympy import Add, And, Eq, Mul, S, gamma, log
+from sympy import Add, Eq, Mul, S, gamma, log
 
 from ..core.algebra import depends, flat, powers
 from ..core.answer import Answer, Ask
 from ..core.domain import Domain
 from ..core.errors import Absent, InputError, Stuck
 from ..core.model import Declared
-from ..core.nodes import Cdf, Law, Quantile
+from ..core.nodes import Cdf, Law, Quantile, parts_of
 from ..core.ring import factor
 from ..core.steps import Tex, Work
 from ..core.tidy import tidy
@@ -56,7 +56,7 @@ def goodness_of_fit(model: Declared, ask: Ask, work: Work) -> Answer:
     if not (cells := cells_of(model)):
         raise InputError("goodness of fit needs a law on a short list of values, such as a table or `Multinomial`")
     fixed = read_hypotheses(model, ask, work).fixed if ask.null is not None else {}
-    if ask.null is not None and not all(isinstance(c, Eq) for c in And.make_args(ask.null)):
+    if ask.null is not None and not all(isinstance(c, Eq) for c in parts_of(ask.null)):
         raise Stuck("the null must be equations in the parameters")
     free = [p for p in model.parameters if p not in fixed]
     if (df := len(cells) - 1 - len(free)) < 1:

@@ -2,12 +2,12 @@
 
 from dataclasses import replace
 
-from sympy import And, Basic, Expr, S, Symbol
+from sympy import Basic, Expr, S, Symbol
 
 from ..core.answer import Ask
 from ..core.errors import Absent, Stuck
 from ..core.model import Declared, Density
-from ..core.nodes import fresh, symbol
+from ..core.nodes import fresh, parts_of, symbol
 from ..core.steps import Tex, Work
 from ..core.tidy import simplify
 from ..laws.lines import Line, in_pieces
@@ -38,7 +38,7 @@ def given_the_other(about: Basic, ask: Ask, model: Declared, work: Work) -> tupl
     if base.decide(S(marginal.support(value))) is False:
         raise Absent("the value that is given lies outside the support")
     work.dom = marginal.inside(base)
-    region = [c for c in And.make_args(outer.support(first.x) & inner.support(held)) if c.has(first.x)]
+    region = [c for c in parts_of(outer.support(first.x) & inner.support(held)) if c.has(first.x)]
     pieces = in_pieces(
         outer.formula * inner.formula / marginal.formula, region, first.x, outer.discrete, Line(outer), work.dom
     )

@@ -8,7 +8,7 @@ from ..core.algebra import coefficients, collect, depends, is_zero, refine
 from ..core.answer import Answer, Ask
 from ..core.errors import Absent, InputError, Stuck
 from ..core.model import Declared, Density
-from ..core.nodes import Ind, symbol
+from ..core.nodes import Ind, parts_of, symbol
 from ..core.solve import limit
 from ..core.spans import Bound, Span
 from ..core.steps import Tex, Work
@@ -252,7 +252,7 @@ def bayes_risk(model: Declared, ask: Ask, work: Work) -> Answer:
                 ]
                 outer = sheet.aside(data_domain(model, sheet.dom).between(t, ends[0], ends[1], q.discrete))
                 formula = _over_the_prior(
-                    q.formula * Ind(And(*(c for c in And.make_args(q.region(t)) if depends(c, model.parameters)))),
+                    q.formula * Ind(And(*(c for c in parts_of(q.region(t)) if depends(c, model.parameters)))),
                     ask,
                     outer.say("Now find the marginal density of $#$.", t),
                 )

@@ -3,13 +3,13 @@
 from contextlib import suppress
 from dataclasses import replace
 
-from sympy import Abs, And, Basic, Expr, Matrix, Max, Min, Mul, S, Symbol, exp, sign
+from sympy import Abs, Basic, Expr, Matrix, Max, Min, Mul, S, Symbol, exp, sign
 
 from ..core.algebra import is_zero, separate
 from ..core.answer import Answer, Ask
 from ..core.errors import Absent, InputError, Stuck
 from ..core.model import Declared, Density
-from ..core.nodes import Ind, fresh, outermost, symbol
+from ..core.nodes import Ind, fresh, outermost, parts_of, symbol
 from ..core.probe import varies
 from ..core.sample import gather
 from ..core.solve import roots
@@ -199,7 +199,7 @@ def _conditional_law(model: Declared, ask: Ask, work: Work) -> Answer:
             for p in own.pieces
             for q in in_pieces(
                 p.formula / whole,
-                [c for c in And.make_args(p.region(x) & given) if c is not S.true],
+                [c for c in parts_of(p.region(x) & given) if c is not S.true],
                 x,
                 p.discrete,
                 Line(own),

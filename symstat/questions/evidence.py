@@ -9,7 +9,7 @@ from ..core.algebra import depends
 from ..core.answer import Answer, Ask, Prior
 from ..core.errors import Absent, Divergent, InputError, Stuck
 from ..core.model import Declared, Density, Piece
-from ..core.nodes import Ind
+from ..core.nodes import Ind, parts_of
 from ..core.solve import as_bound
 from ..core.steps import Tex, Work
 from ..core.tidy import tidy
@@ -47,7 +47,7 @@ def evidence(model: Declared, ask: Ask, work: Work) -> Answer:
 def _under(hypothesis: Basic, model: Declared, prior: Prior, work: Work) -> Expr:
     """The marginal density of the data under one hypothesis, with the prior cut down to it."""
     layers = list(prior.layers)
-    for claim in And.make_args(hypothesis):
+    for claim in parts_of(hypothesis):
         i = next(
             (
                 i
@@ -139,7 +139,7 @@ def predictive(model: Declared, ask: Ask, work: Work) -> Answer:
         pieces = []
         sheet.say("The predictive density is the posterior mean of the model's density at a new value $#$.", y)
         for q in new.pieces:
-            moving = [c for c in And.make_args(q.region(y)) if depends(c, model.parameters)]
+            moving = [c for c in parts_of(q.region(y)) if depends(c, model.parameters)]
             ends = (lo if depends(q.lo, model.parameters) else q.lo, hi if depends(q.hi, model.parameters) else q.hi)
             inner = sheet.aside(sheet.dom.between(y, *ends, q.discrete))
             formula = over_blocks(

@@ -8,6 +8,7 @@ from sympy.core.relational import Relational
 from ..core.answer import Ask
 from ..core.errors import InputError, Stuck
 from ..core.model import Declared
+from ..core.nodes import parts_of
 from ..core.solve import roots
 from ..core.steps import Work
 
@@ -22,7 +23,7 @@ class Hypotheses:
 
 def read_hypotheses(model: Declared, ask: Ask, work: Work) -> Hypotheses:
     claims, theta = (
-        [c if c.lhs.has(*model.parameters) else c.reversed for c in ordered(And.make_args(ask.null))],
+        [c if c.lhs.has(*model.parameters) else c.reversed for c in ordered(parts_of(ask.null))],
         model.parameters,
     )
     if len(claims) > 1 and not all(isinstance(c, Eq) for c in claims):

@@ -14,7 +14,7 @@ from ..core.answer import Answer, Ask, Prior
 from ..core.domain import Domain
 from ..core.errors import Absent, Divergent, InputError, Stuck
 from ..core.model import Declared, Density
-from ..core.nodes import Total, Weight, outermost, put, symbol
+from ..core.nodes import Total, Weight, outermost, parts_of, put, symbol
 from ..core.solve import as_bound
 from ..core.steps import Tex, Work
 from ..core.tidy import simplify, termwise, tidy
@@ -255,9 +255,7 @@ def highest(density: Density, work: Work) -> Expr:
     (piece,) = density.pieces
     objective = logarithm(refine(piece.formula, inside), inside)
     facts = [
-        f.gts > f.lts if objective.has(log(f.gts - f.lts)) else f
-        for f in And.make_args(piece.region(p))
-        if f is not S.true
+        f.gts > f.lts if objective.has(log(f.gts - f.lts)) else f for f in parts_of(piece.region(p)) if f is not S.true
     ]
     found = maximise(objective, (p,), facts, sheet, Tex(r"\log \pi"))[p]
     work.adopt(sheet)
@@ -287,7 +285,7 @@ def joint_mode(model: Declared, prior: Prior, work: Work) -> tuple[dict[Symbol, 
     facts = [
         f.gts > f.lts if objective.has(log(f.gts - f.lts)) else f
         for d in layers
-        for f in And.make_args(d.support(d.variable))
+        for f in parts_of(d.support(d.variable))
         if f is not S.true
     ]
     work.say("Up to a constant, the logarithm of the posterior is").show(

@@ -1,6 +1,6 @@
 """Intervals, tests, prediction and the analysis of variance, from Cochran's theorem; and leverage."""
 
-from sympy import Abs, And, Basic, Eq, Expr, Ne, S, ordered, sqrt
+from sympy import Abs, Basic, Eq, Expr, Ne, S, ordered, sqrt
 
 from ...core.answer import Answer, MatrixAsk
 from ...core.errors import InputError, Stuck
@@ -24,7 +24,7 @@ from ...core.matrices import (
     transpose,
     unfolded,
 )  # fmt: skip
-from ...core.nodes import STANDARD_NORMAL, Cdf, Law, Quantile, symbol
+from ...core.nodes import STANDARD_NORMAL, Cdf, Law, Quantile, parts_of, symbol
 from ...core.steps import Tex, Work
 from ...laws.designs import VARIANCE, Design, N, Y
 from .least_squares import COVARIANCE, cochran, fitted
@@ -129,7 +129,7 @@ def _side(claim: Basic, gap: Expr) -> int | None:
 
 
 def test(model: Design, ask: MatrixAsk, work: Work) -> Answer:
-    claims = list(ordered(And.make_args(ask.null)))
+    claims = list(ordered(parts_of(ask.null)))
     gaps = [c.lhs - c.rhs for c in claims]
     if (
         any(isinstance(c, Ne) for c in claims)
@@ -152,7 +152,7 @@ def test(model: Design, ask: MatrixAsk, work: Work) -> Answer:
         gap,
     )
     if shape(gap) != SCALAR:
-        if ask.alternative is not None and not all(isinstance(c, Ne) for c in And.make_args(ask.alternative)):
+        if ask.alternative is not None and not all(isinstance(c, Ne) for c in parts_of(ask.alternative)):
             raise Stuck("with several equations, the alternative must be all that the null leaves")
         statistic, law = _joint(replaced(gap, {model.beta: model.estimate}), model, work)
         region, side = statistic > Quantile(law, 1 - ask.size), 1
