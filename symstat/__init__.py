@@ -3,7 +3,7 @@
 from .api.model import Model
 from .api.result import Result, report
 from .core.errors import InputError
-from .laws.catalogue import declare
+from .laws.declare import declare
 from .marking.verdict import Verdict
 
 __all__ = ["InputError", "Model", "Result", "Verdict", "declare", "report"]

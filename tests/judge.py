@@ -94,6 +94,7 @@ class Judge:
         self.mesh, self.cells = np.array(np.meshgrid(*nodes, indexing="ij")), reduce(np.outer, widths)
         x = self.last.x[:12] if model.discrete else self.last.draws[0, :40]
         table = np.diff(self.profile(x[None]), axis=1)
+        table = table / np.maximum(abs(table).max(1, keepdims=True), 1)  # else one steep row hides the others
         sizes = np.linalg.svd(table)[1] if np.isfinite(table).all() and not self.moving else np.ones(9)
         rank = (sizes > 1e-6 * sizes[0]).sum()  # the dimension as an exponential family, if it clearly is one
         self.rank = rank if 0 < rank < 3 and (sizes[rank:] < 1e-12 * sizes[0]).all() else nan

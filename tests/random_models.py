@@ -241,7 +241,7 @@ EXACT |= {"Piecewise": lambda *pieces: reduce(lambda rest, p: np.where(p[1], p[0
 EXACT |= {"min": lambda *v: reduce(np.minimum, v), "max": lambda *v: reduce(np.maximum, v), "binomial": special.binom}
 ROUNDED = {name: getattr(special, name) for name in ("beta", "digamma", "erf", "erfc", "erfinv", "polygamma")}
 ROUNDED |= {"exp": exp, "log": log, "atan": np.arctan, "Phi": special.ndtr, "Ei": special.expi}
-ROUNDED |= {"trigamma": lambda z: special.polygamma(1, z), "cdf": lambda law, t: law[0].cdf(t, *law[1:])}
+ROUNDED |= {"trigamma": lambda z: special.polygamma(1, z), "cdf": lambda law, t: law[0].cdf(snapped(t), *law[1:])}
 ROUNDED["gamma"] = lambda z: np.where(z > 170, exp(special.gammaln(z)), special.gamma(z))  # NumPy reports the overflow
 ROUNDED["factorial"] = lambda k: ROUNDED["gamma"](k + 1)
 OVER_SAMPLE = {"sum": np.sum, "count": np.sum, "prod": np.prod, "mean": np.mean, "min": np.min, "max": np.max}
@@ -252,6 +252,11 @@ OPERATORS |= {"Lt": op.lt, "LtE": op.le, "Gt": op.gt, "GtE": op.ge}
 NAMES = {"pi": np.pi, "oo": inf, "E": np.e, "e": np.e, "EulerGamma": np.euler_gamma}
 
 
+def snapped(t):
+    """5*(2.8 - 2) is 4, though in floating point it is just below."""
+    return np.where(np.isclose(t, np.round(t), 1e-13, 0), np.round(t), t)
+
+
 @cache
 def parse(text):
     return ast.parse(text.replace("^", "**").replace("xbar", "mean(x)"), mode="eval").body
@@ -259,7 +264,13 @@ def parse(text):
 
 def from_mpmath(name):
     function = getattr(mpmath, {"uppergamma": "gammainc", "LambertW": "lambertw"}.get(name, name))
-    return lambda *v: np.vectorize(lambda *w: complex(function(*w)).real)(*v) if np.broadcast(*v).size < 99 else nan
+
+    def few(*values):
+        if np.broadcast(*values).size > 99:
+            raise ValueError("too slow to judge")
+        return np.vectorize(lambda *w: complex(function(*w)).real)(*values)
+
+    return few
 
 
 def walk(node, env, noise=0.0):

@@ -5,16 +5,17 @@ from dataclasses import replace
 from difflib import get_close_matches
 from typing import Any
 
-from sympy import And, Basic, Expr, Pow, Rational, S, Symbol
+from sympy import And, Basic, Expr, Max, Min, Pow, Rational, S, Symbol
 
+from ..core.algebra import refine
 from ..core.answer import Ask
 from ..core.errors import InputError
 from ..core.model import Declared, Density
-from ..core.nodes import TABULATED, Cdf, Mean, Quantile, Total, fresh, is_single, symbol
+from ..core.nodes import TABULATED, Cdf, Mean, Quantile, Reducer, Total, fresh, is_single, strict, symbol
 from ..core.steps import Work
-from ..laws.declare import confirm, normalised
 from ..laws.lines import LawReader, instance, names_in, read_facts, read_line
 from ..laws.quantiles import everywhere, quantile
+from ..laws.validity import confirm, normalised
 from ..notation.printer import plain
 from ..notation.reader import read
 from ..notation.tokens import clauses, normalise, shown
@@ -62,10 +63,7 @@ def _other_law(text: str, model: Declared, scope: Scope, work: Work) -> Density:
         text, replace(scope, bound={k: v for k, v in scope.bound.items() if k != "S"}), model.samples[0].x, work.dom
     )
     work.dom = work.dom.whole(*line.integers).assume(
-        *(
-            f.gts > f.lts if hasattr(f, "gts") and not f.free_symbols <= work.dom.integers | line.integers else f
-            for f in line.facts
-        )
+        *(strict(f) if not f.free_symbols <= work.dom.integers | line.integers else f for f in line.facts)
     )
     density = normalised(line, work)
     if density.law is None:
@@ -116,6 +114,20 @@ def _statistic(name: str, e: Any, model: Declared, work: Work, bare: bool) -> No
             work.require(sample.size >= int(s.name[1:]))
 
 
+def _refuse_hidden(name: str, e: Basic, model: Declared, work: Work) -> None:
+    """A statistic is the same whatever value a censored observation has."""
+    sample = model.samples[0]
+    if (event := sample.censored) is None:
+        return
+    parts = [(r.term, sample.row) for r in e.atoms(Reducer)] + [(e, s) for s in e.free_symbols if model.is_random(s)]
+    for term, s in parts:
+        if s in refine(term, work.dom.assume(event.xreplace({sample.x: s}))).free_symbols:
+            seen = (Min if event.gts == sample.x else Max)(*event.args)
+            raise InputError(
+                f"`{name}` needs values that the censoring hides; write it in `{plain(seen)}` and `count({plain(event)})`"
+            )
+
+
 def read_choices(find: str, question: Question, given: dict[str, Any]) -> dict[str, Any]:
     found: dict[str, Any] = {name: str(given[name]).strip().lower() for name in ("method", "side") if name in given}
     for name, word in found.items():
@@ -155,7 +167,7 @@ def read_arguments(
         )
         scope.declared |= names_in(parts)
         facts = read_facts(parts, scope)
-        refuse_narrowing(find, given, facts, model.parameters, work.dom)
+        refuse_narrowing(question, given, facts, model.parameters, work.dom)
         work.dom = work.dom.whole(*scope.integers).assume(*facts)
     y, t, d = (fresh(names, model.symbols | {s.x for s in model.samples}) for names in ("y w u", "t s u", "d a w"))
     found = read_choices(find, question, given)
@@ -199,6 +211,8 @@ def _validate(find: str, question: Question, found: dict[str, Any], d: Symbol, m
             _statistic(name, found[name], model, work, bare=name == "given")
             if name in ("estimator", "versus") and model.parameters and found[name].has(*model.parameters):
                 raise InputError(f"`{name}` holds an unknown parameter, so it cannot be computed from the data")
+            if name != "given":
+                _refuse_hidden(name, found[name], model, work)
     if "of" in found and (question.of == "target" or "prior" in found):
         if (
             model.is_random(found["of"])

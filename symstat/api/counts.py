@@ -15,20 +15,10 @@ from .run import Run
 
 
 class CountsRun(Run):
-    refused = (
-        "moments",
-        "entropy",
-        "kl",
-        "predictive",
-        "family",
-        "mlr",
-        "mom",
-        "m-estimator",
-        "check",
-    )  # about one trial
+    refused = "one-observation"
 
     def look_up(self) -> Any:
-        if self.find in self.refused:
+        if self.find in self.table and self.table[self.find].has(self.refused):
             raise Stuck(
                 f"`{self.find}` is not derived for a vector of counts; ask it of `Categorical`, or ask `expect` or `law` of a count"
             )
@@ -55,7 +45,7 @@ class CountsRun(Run):
     def marked(self, marker: Any) -> Result:
         letters = {count: symbol(f"x{j}") for j, count in enumerate(self.model.counts, 1)}
         result = super().marked(marker)
-        parts = ("opening", "asked", "steps", "answer", "labels", "conditions")
+        parts = ("opening", "asked", "steps", "answer", "labels", "conditions", "support")
         return replace(
             result, **{name: changed(getattr(result, name), lambda e: e.xreplace(letters)) for name in parts}
         )

@@ -155,6 +155,8 @@ def finish(answer: Answer, work: Work, stated: Domain, model: Declared) -> list[
             S.NaN, S.ComplexInfinity, S.ImaginaryUnit, DiracDelta, Derivative
         ):
             raise Stuck(f"the formula for `{name}` is not defined")
+    if answer.density is not None and not answer.implicit:
+        answer.on(answer.density, answer.notes.get("scale", S.One))
     own = {answer.density.variable} if answer.density is not None else set()
     needed = list(work.conditions)
     for value in (v for v in answer.fields.values() if isinstance(v, Basic)):

@@ -41,8 +41,6 @@ from .matrix_data import fit_design, fit_vectors, is_inexact
 from .run import TUNING, Run
 from .table import EVERY, GAUSSIAN, LINEAR
 
-ANY_RANK = ("ridge", "lasso", "posterior", "likelihood", "score", "fisher", "risk", "expect", "variance", "covariance")
-
 
 class MatrixRun(Run):
     model: Any
@@ -78,7 +76,7 @@ class MatrixRun(Run):
             facts = read_facts(clauses(spelt(as_text(given["assume"]))), self.scope)
             own = {s for f in facts for s in f.free_symbols if self.labels_of(s)} | {VARIANCE}
             own |= {*getattr(self.model, "columns", ()), *getattr(self.model, "parameters", ())}
-            refuse_narrowing(self.find, given, facts, own, self.work.dom)
+            refuse_narrowing(self.question, given, facts, own, self.work.dom)
             self.work.dom = self.work.dom.assume(*facts)
         self.fit = self.fitted()
         found = read_choices(self.find, self.question, given)
@@ -140,13 +138,13 @@ class MatrixRun(Run):
     def cases(self, answer: Answer) -> list[checks.Case]:
         return list(islice(checks.cases(self.kind, self.model, self.ask, answer), len(checks.SIZES)))
 
-    def trials(self, check: Callable[..., None], answer: Answer) -> tuple[bool | None, str]:
+    def trials(self, check: Callable[..., None], answer: Answer) -> tuple[bool | None, list[str]]:
         outcomes = []
         for case in self.cases(answer):
             check(case)
             outcomes += case.outcomes
         failed = [name for name, passed in outcomes if not passed]
-        return (False, failed[0]) if failed else (bool(outcomes) or None, "")
+        return (False, failed) if failed else (bool(outcomes) or None, [name for name, _ in outcomes])
 
     def numbers(self, answer: Answer) -> dict[str, Any]:
         values: dict[str, Any] = {}
@@ -200,7 +198,7 @@ class LinearRun(MatrixRun):
 
     def fitted(self) -> Fit | None:
         model, given = self.model, self.given
-        if model.columns and self.find not in ANY_RANK:  # at any values of the covariates
+        if model.columns and not self.question.has("any-rank"):  # at any values of the covariates
             trial = {
                 z.name: np.random.default_rng(k).integers(50, 250, len(model.columns) + 5) / 100
                 for k, z in enumerate((Y, *model.covariates))
@@ -215,7 +213,7 @@ class LinearRun(MatrixRun):
         if "data" not in given:
             return None
         fit = fit_design(model, given["data"], given.get("at"), given.get("column"), self.owner.folder)
-        if self.find not in ANY_RANK:
+        if not self.question.has("any-rank"):
             self.confirm_rank(
                 fit, model.gram.args[1:-1] if all(m.name in fit.arrays for m in model.V.atoms(Mat)) else ()
             )
@@ -300,7 +298,10 @@ class LinearRun(MatrixRun):
 
     def derive_for_the_data(self) -> tuple[Answer, list[Basic]]:
         if self.deficiency:
-            self.general, self.result = {}, replace(self.result, checks=({"method": "the rank", "passed": True},))
+            self.general, self.result = (
+                {},
+                replace(self.result, checks=({"method": "the rank", "passed": True, "fields": ["value"]},)),
+            )
             self.work.say("Here #.", Text(self.deficiency))
             return Answer().put("value", False, r"\text{identifiable}"), []
         if self.fit and self.find == "anova":

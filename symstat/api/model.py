@@ -83,7 +83,9 @@ class Model:
     def derive(self, **common: Any) -> Iterator[Result]:
         """The standard questions, each as it ends, within one timeout for all."""
         end = time.monotonic() + self.timeout
-        finds = [find for find in STANDARD if find in self._run.table and find not in self._run.refused]
+        finds = [
+            find for find in STANDARD if find in self._run.table and not self._run.table[find].has(self._run.refused)
+        ]
         for i, find in enumerate(finds):
             yield self.answer(find, common, max((end - time.monotonic()) / min(2, len(finds) - i), 0.001))
 

@@ -172,7 +172,7 @@ def power(setting: Setting, point: Point) -> Plot:
     p, fields = _parameter(setting), setting.answer.fields
     if "power" not in fields or not fields["power"].has(p):
         raise Stuck("there is no formula for the power function")
-    wide = _across_the_space(setting, p, point | {p: evaluate(setting.answer.notes.get(f"null {p}", p), point)})
+    wide = _across_the_space(setting, p, point | {p: evaluate(setting.answer.null.get(p, p), point)})
     moving = wide[np.abs(np.gradient(evaluate(fields["power"], point | {p: wide}))) > 3e-4]
     grid = _range(setting, p, point, np.mean(moving[[0, -1]]), 0.65 * np.ptp(moving)) if len(moving) > 2 else wide
     curves = [Curve("power", grid, evaluate(fields["power"], point | {p: grid}))]

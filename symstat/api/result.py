@@ -12,7 +12,7 @@ from sympy import Basic, Expr, Symbol
 from ..core.errors import InputError
 from ..core.evaluate import Array, evaluate
 from ..core.model import Declared
-from ..core.nodes import Law, Row
+from ..core.nodes import Law, Row, closure
 from ..marking.verdict import Verdict
 from ..numeric.draws import observed
 from ..report import documents, text
@@ -67,6 +67,7 @@ class Result(Solution):
         if not fields or self.model is None:
             raise InputError(f"there is no formula to compile: {self.reason or self.status}")
         samples = self.model.samples
+        own = self.support.atoms(Symbol) if self.support is not None else set()
         needed = {s for v in fields.values() for e in (v if isinstance(v, list) else [v]) for s in e.atoms(Symbol)}
 
         def compiled(x: Any = None, **symbols: Any) -> Any:
@@ -75,7 +76,7 @@ class Result(Solution):
                 for name, v in (symbols | {"x": x}).items()
                 if v is not None
             }
-            point: dict[Expr, Array] = {s: given[s.name] for s in needed if s.name in given}
+            point: dict[Expr, Array] = {s: given[s.name] for s in needed | own if s.name in given}
             point |= {s: given[s.name[:-2]] ** 2 for s in needed if s.name.endswith("^2") and s.name[:-2] in given}
             for sample in (s for s in samples if s.x.name in given):
                 values = np.atleast_1d(given[sample.x.name])
@@ -97,6 +98,8 @@ class Result(Solution):
                 name: np.array([evaluate(e, point) for e in v]) if isinstance(v, list) else evaluate(v, point)
                 for name, v in fields.items()
             }
+            if "density" in found and self.support is not None and self.support.atoms(Symbol) <= point.keys():
+                found["density"] = np.where(evaluate(closure(self.support), point), found["density"], 0)[()]
             return found if len(found) > 1 else next(iter(found.values()))
 
         return compiled

@@ -66,7 +66,7 @@ class Run:
     """One question. `result` always holds what is known so far."""
 
     table: dict[str, Question] = QUESTIONS
-    refused: tuple[str, ...] = ()
+    refused = ""  # a trait of the questions that it does not take
 
     def __init__(self, owner: "Model", find: str, given: dict[str, Any], seconds: float) -> None:
         self.owner, self.find, self.given, self.end = owner, find, given, time.monotonic() + seconds
@@ -99,16 +99,13 @@ class Run:
         )
         if "name" in self.given:
             self.named = answer.fields[chosen_field(answer, self.given)]
-        density, marker = answer.density, self.marker(answer, values)
-        bounded = density and not answer.implicit and "scale" not in answer.notes
+        marker = self.marker(answer, values)
         self.result = replace(
             self.result,
             status="implicit" if answer.implicit else "solved",
             answer={k: v.replace(Weight, lambda w: w) if isinstance(v, Basic) else v for k, v in answer.fields.items()},
             labels=answer.labels,
-            support=support
-            if bounded and density and (support := density.support(density.variable, False)) is not S.true
-            else None,
+            support=None if answer.support is S.true else answer.support,
             value=values,
             conditions=tuple(conditions),
             missing={name: {"status": status, "reason": reason} for name, (status, reason) in answer.missing.items()},
@@ -168,7 +165,7 @@ class Run:
             raise InputError(f"`{find}` needs `{missing[0]}`")
         if "hint" in self.given and "mine" not in self.given and find != "check":
             raise InputError("`hint` goes with `mine`: give your answer too")
-        refuse_conflicts(find, self.given)
+        refuse_conflicts(self.given)
         return self.table[find]
 
     def read(self) -> None:
@@ -252,19 +249,23 @@ class Run:
             conditions = finish(answer, work, stated, model)
         return answer, conditions
 
-    def trials(self, check: Callable[..., None], answer: Answer) -> tuple[bool | None, str]:
+    def trials(self, check: Callable[..., None], answer: Answer) -> tuple[bool | None, list[str]]:
         return trial.run(check, self.model, self.ask, answer, self.work.dom)
 
     def verify(self, check: Callable[..., None], answer: Answer) -> None:
         if answer.implicit or not answer.fields or not (self.owner.verify or self.work.by_sympy):
             return
-        passed, field = within(
-            0.8 * (self.end - time.monotonic()), partial(self.trials, check, answer), lambda: (None, "")
+        passed, claims = within(
+            0.8 * (self.end - time.monotonic()), partial(self.trials, check, answer), lambda: (None, [])
         )
-        self.result = replace(self.result, checks=({"method": self.question.method, "passed": passed},))
+        whole = not set(claims) <= answer.fields.keys()  # a claim such as coverage is about all the fields
+        fields = [name for name in answer.fields if passed and (whole or name in claims)]
+        self.result = replace(
+            self.result, checks=({"method": self.question.method, "passed": passed, "fields": fields},)
+        )
         if passed is False:
             self.work.steps.clear()
-            raise Stuck(f"a formula was found, but the numerical check refuted it (`{field}`), so it is withheld")
+            raise Stuck(f"a formula was found, but the numerical check refuted it (`{claims[0]}`), so it is withheld")
         if passed is None and self.work.by_sympy:
             self.work.steps.clear()
             raise Stuck("SymPy gave a formula, but the numerical check could not confirm it")
@@ -273,7 +274,7 @@ class Run:
         """The fields at the given values. With no closed form, the question's check computes them."""
         model, point = self.model, self.point
         values = values_of(answer, point, model)
-        confirm_values(self.find, answer, values, point, model)
+        confirm_values(self.question.traits.split(), self.ask, answer, values, point, model, self.work)
         law_known = answer.density is not None and trial.mentioned(answer.density, self.ask.size) <= point.keys()
         if not (answer.implicit and (law_known or all(s.row in point for s in model.samples))):
             return values
@@ -309,6 +310,7 @@ class Run:
             read,
             oracle,
             self.question.check,
+            self.question.traits.split(),
             self.point,
             values or {},
         )

@@ -106,6 +106,12 @@ def bound(t: Trial) -> None:
     t.holds("value", t(t.answer.fields["value"]) >= chance.value - 3 * chance.error)
 
 
+def _chance(t: Trial, event: Expr, more: dict[Expr, Array] | None = None) -> Estimate:
+    """The lattice rule understates its error at the edge of a region."""
+    found = mean(t, event, more)
+    return Estimate(found.value, found.error + 1e-3)
+
+
 def _frequency(flags: Array) -> Estimate:
     return Estimate(float(np.mean(flags)), 0.035)
 
@@ -195,7 +201,7 @@ def monotone_ratio(t: Trial) -> None:
 
 
 def _null(t: Trial) -> dict[Expr, Array]:
-    return {p: t(t.answer.notes[f"null {p}"]) for p in t.model.parameters if f"null {p}" in t.answer.notes}
+    return {p: t(v) for p, v in t.answer.null.items()}
 
 
 def _most_powerful(t: Trial, alpha: float) -> None:
@@ -255,17 +261,14 @@ def test(t: Trial) -> None:
         rejects += fields["randomise"] * Ind(t.answer.notes["both"])
         at = {p: t(t.answer.notes["at"]) for p in t.model.parameters if "at" in t.answer.notes}
         t.holds("reject", (size := mean(null, rejects, _null(t))).value <= alpha + 3 * size.error + 1e-3)
-        power = mean(other, rejects, at)
-        t.same("power", Estimate(power.value, power.error + 1e-3), rough=0.3)
+        t.same("power", _chance(other, rejects, at), rough=0.3)
         return
     if "randomise" in fields:
         tie = Ind(Abs(region.lhs - region.rhs) < S(10) ** -9)
         rejects += fields["randomise"] * tie - Ind(region) * tie
-    size = mean(null, rejects, _null(t))
-    t.equal("reject", alpha, Estimate(size.value, size.error + 1e-3), rough=0.4)
+    t.equal("reject", alpha, _chance(null, rejects, _null(t)), rough=0.4)
     if "power" in fields:
-        power = mean(other, rejects)
-        t.same("power", Estimate(power.value, power.error + 1e-3), rough=0.3)
+        t.same("power", _chance(other, rejects), rough=0.3)
     small = mean(null, Ind(fields["p_value"] <= S(3) / 10), _null(t))
     t.holds("p_value", small.value <= 0.3 + 3 * small.error + 3e-3) if discrete else t.equal(
         "p_value", 0.3, Estimate(small.value, small.error + 1e-3), rough=0.1
@@ -273,10 +276,7 @@ def test(t: Trial) -> None:
 
 
 def goodness_of_fit(t: Trial) -> None:
-    sample, held = (
-        t.model.samples[0],
-        tuple((p, t.answer.notes[f"null {p}"]) for p in t.model.parameters if f"null {p}" in t.answer.notes),
-    )
+    sample, held = t.model.samples[0], tuple(t.answer.null.items())
     best = t.point | (fit(t.model, t.point, held) if len(held) < len(t.model.parameters) else {})
     grid = discretise(sample.density, best | {p: evaluate(v, best) for p, v in held})
     seen, expected = (
@@ -290,11 +290,13 @@ def goodness_of_fit(t: Trial) -> None:
 def power(t: Trial) -> None:
     for name, at in (("power", {}), ("size", _null(t))):
         if name in t.answer.fields:
-            found = mean(t, Ind(t.ask.reject), at)
-            t.same(name, Estimate(found.value, found.error + 1e-3), rough=0.3)
+            t.same(name, _chance(t, Ind(t.ask.reject), at), rough=0.3)
 
 
 def sample_size(t: Trial) -> None:
+    """The interval or the test holds, and meets the requirement at n and not before."""
+    assert t.answer.basis is not None
+    (test if t.ask.width is None else interval)(replace(t, answer=t.answer.basis))
     n, least = t.model.samples[0].size, float(t(t.answer.fields["value"]))
     before, at = (t(t.answer.notes["slack"], {n: k}) for k in (least - 1, least))
     t.holds("value", at >= -1e-12 and (least == 1 or not before >= 0))

@@ -97,8 +97,8 @@ def covariance(t: Trial) -> None:
 
 def law(t: Trial) -> None:
     """The mean of a bounded function, over samples and under the claimed density."""
-    if "region" in t.answer.notes:  # a joint density must integrate to 1 over its region
-        region, u, v = (t.answer.notes[name] for name in ("region", "u", "v"))
+    if "u" in t.answer.notes:  # a joint density must integrate to 1 over its region
+        region, u, v = t.answer.support, t.answer.notes["u"], t.answer.notes["v"]
         plane = Prior(
             (Density.on(u, t.answer.fields["density"] * Ind(region), -oo, oo), Density.on(v, 1, -oo, oo)), True
         )

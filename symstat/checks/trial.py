@@ -133,8 +133,8 @@ def trial_points(
 
 def run(
     check: Callable[[Trial], None], model: Declared, ask: Ask, answer: Answer, dom: Domain, reach: float = 1
-) -> tuple[bool | None, str]:
-    """True if some trial agrees and none refutes. With False comes the field that failed."""
+) -> tuple[bool | None, list[str]]:
+    """True if some trial agrees and none refutes, with the claims that agreed; or False, with the one that failed."""
     agreed: dict[str, int] = {}
     for i, point in enumerate(islice(trial_points(model, ask, answer, dom, reach), 2 * ENOUGH)):
         trial = Trial(
@@ -147,8 +147,8 @@ def run(
             pass
         for name, verdict in trial.outcomes:
             if verdict is False:
-                return False, name
+                return False, [name]
             agreed[name] = agreed.get(name, 0) + bool(verdict)
         if i + 1 >= ENOUGH and all(agreed.values()):
             break
-    return (True if any(agreed.values()) else None), ""
+    return (True if any(agreed.values()) else None), [name for name, count in agreed.items() if count]

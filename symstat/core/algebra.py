@@ -25,6 +25,7 @@ from sympy import (
     beta,
     binomial,
     catalan,
+    ceiling,
     cosh,
     erf,
     erfc,
@@ -117,7 +118,7 @@ def refine(e: Basic, dom: Domain) -> Expr:
         return S(dom.direction(u))
     if isinstance(e, Max | Min):
         return extreme(type(e), args, dom)
-    if isinstance(e, floor) and dom.is_integer(u):
+    if isinstance(e, floor | ceiling) and dom.is_integer(u):
         return u
     if isinstance(e, gamma | polygamma):
         args[-1] = expand_mul(factor(args[-1]))

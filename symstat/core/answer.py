@@ -4,9 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from sympy import Basic, Eq, Expr, Symbol
+from sympy import Basic, Eq, Expr, S, Symbol
 
-from .errors import Absent, Stuck
+from .errors import Absent, InputError, Stuck
 from .model import Declared, Density
 from .steps import Tex, Work
 
@@ -54,6 +54,12 @@ class Ask:
         """What is given, and its value, which is the thing itself unless an equation states one."""
         return (self.given.lhs, self.given.rhs) if isinstance(self.given, Eq) else (self.given, self.given)
 
+    def target(self, model: Declared) -> Expr:
+        """For a question that is about one thing."""
+        if self.of is None and len(model.parameters) > 1:
+            raise InputError(f'say what it is for, as in of = "{model.parameters[0]}"')
+        return model.parameters[0] if self.of is None else self.of
+
     def targets(self, model: Declared) -> dict[str, Expr]:
         return {"value": self.of} if self.of is not None else {p.name: p for p in model.parameters} | model.implied
 
@@ -75,6 +81,10 @@ class Answer:
     missing: dict[str, tuple[str, str]] = field(default_factory=dict)  # status and reason
     implicit: bool = False  # no closed form: the numbers come from the numerical method
     density: Density | None = None  # with its support, where a field is one
+    support: Basic | None = None  # where the field `density` holds, if no `Density` can say that
+    lattice: Expr | None = None  # what is a whole number at each value that such a law takes
+    null: dict[Symbol, Expr] = field(default_factory=dict)  # the parameters at the edge of a null hypothesis
+    basis: "Answer | None" = None  # another answer that this one rests on
     notes: dict[str, Basic] = field(default_factory=dict)  # what the answer is about, for its check
     conditions: list[Basic] = field(default_factory=list)  # to state even though the interior of the space implies them
     finished: set[str] = field(default_factory=set)  # fields that are in their final form already
@@ -83,6 +93,12 @@ class Answer:
         self.fields[name] = value
         if label:
             self.labels[name] = Tex(label, *parts)
+        return self
+
+    def on(self, density: Density, scale: Expr = S.One) -> "Answer":
+        """With the support of a law, or of a multiple of its variable."""
+        value = density.variable / scale
+        self.support, self.lattice = density.support(value, closed=False), value if density.on_integers else None
         return self
 
     def attempt(self, name: str, task: Callable[[Work], Any], work: Work, label: str = "", *parts: Any) -> None:

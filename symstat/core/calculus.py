@@ -1,14 +1,24 @@
 """Derivatives, without the questions about each part that make SymPy's slow."""
 
-from sympy import Add, Expr, Mul, S, Symbol, exp, log
+from sympy import Add, Expr, Mul, Pow, S, Symbol, ceiling, cos, exp, floor, log, tan
 
-from .nodes import Total
+from .algebra import refine
+from .domain import Domain
+from .nodes import Ind, Total
 
 
 def derivative(e: Expr, *symbols: Symbol) -> Expr:
     for s in symbols:
         e = _slope(e, s)
     return e
+
+
+def monotone(e: Expr, s: Symbol, dom: Domain) -> int:
+    """1 or -1 if e is shown to rise or to fall throughout the range of s, with no pole or jump in it; else 0."""
+    poles = [p.base for p in e.atoms(Pow) if p.exp.is_negative] + [cos(t.args[0]) for t in e.atoms(tan)]
+    if any(j.has(s) for j in e.atoms(Ind, floor, ceiling)) or not all(dom.direction(p) for p in poles if p.has(s)):
+        return 0
+    return dom.direction(refine(derivative(e, s), dom))
 
 
 def _slope(e: Expr, s: Symbol) -> Expr:

@@ -1,11 +1,12 @@
 """What is known of each symbol, and the signs that follow from it."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
+from functools import cmp_to_key
 from itertools import product
 from typing import Any
 
-from sympy import And, Basic, Eq, Expr, Ge, Gt, Le, Lt, Max, Min, Mul, Ne, Not, Or, S, Symbol, floor, oo
+from sympy import And, Basic, Eq, Expr, Ge, Gt, Le, Lt, Max, Min, Mul, Ne, Not, Or, S, Symbol, ceiling, floor, oo
 from sympy.core.relational import Relational
 
 from .nodes import Reducer, Row, is_observation, parts_of
@@ -61,6 +62,26 @@ class Domain:
 
     def at_most(self, a: Expr, b: Expr) -> bool:
         return bool(a == b or a == -oo or b == oo or (a != oo and b != -oo and self.nonnegative(b - a)))
+
+    def ordered(self, values: Iterable[Expr], doubt: Callable[[Basic], Exception]) -> list[Expr]:
+        """From the least. `doubt` makes the exception for two whose order is not known."""
+
+        def order(a: Expr, b: Expr) -> int:
+            if not (self.at_most(a, b) or self.at_most(b, a)):
+                raise doubt(a < b)
+            return -1 if self.at_most(a, b) else 1
+
+        return sorted(dict.fromkeys(values), key=cmp_to_key(order))
+
+    def outside(self, value: Expr, lo: Expr, hi: Expr) -> bool:
+        """Whether the value is shown not to lie strictly between lo and hi."""
+        return self.at_most(value, lo) or self.at_most(hi, value)
+
+    def whole_end(self, side: int, bound: Bound) -> Expr:
+        """The first integer above (1) or below (-1) the bound that it allows."""
+        if self.is_integer(bound.value):
+            return bound.value if bound.closed else bound.value + side
+        return (ceiling if (side > 0) == bound.closed else floor)(bound.value) + (0 if bound.closed else side)
 
     def decide(self, condition: Basic) -> bool | None:
         """Whether the condition holds throughout, or nowhere. None if neither is proved."""
@@ -194,10 +215,8 @@ class Domain:
                 continue
             side, value = self.direction(slope), factor(-rest / slope)
             bound = Bound(value, closed)
-            if self.is_integer(atom) and value.is_Rational:
-                bound = Bound(side * (-floor(-side * value) if closed else floor(side * value) + 1), True)
-            elif not closed and self.is_integer(atom) and self.is_integer(value):
-                bound = Bound(value + side, True)
+            if self.is_integer(atom) and (value.is_Rational or self.is_integer(value)):
+                bound = Bound(self.whole_end(side, bound), True)
             name = "lower" if side > 0 else "upper"
             old = getattr(self, name).get(atom, ())
             if any(

@@ -2,7 +2,7 @@
 
 import math
 import operator
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from functools import cache, reduce
 from typing import Any
 
@@ -30,7 +30,7 @@ from .nodes import (
 )
 
 Array = Any
-Point = Mapping[Expr, Array]
+Point = dict[Expr, Array]
 POSITIVE = np.float64(1)  # the sign of what is positive throughout, which need not be carried along
 
 
@@ -45,7 +45,7 @@ def _slowly(f: Callable[..., Any]) -> Callable[..., Array]:
     def one(*args: Any) -> float:
         try:
             value = complex(f(*map(float, args)))
-        except (ValueError, ZeroDivisionError, OverflowError, mpmath.libmp.NoConvergence):
+        except (TypeError, ValueError, ZeroDivisionError, OverflowError, mpmath.libmp.NoConvergence):
             return np.nan
         return value.real if abs(value.imag) <= 1e-12 * abs(value.real) else np.nan
 

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from sympy import Add, And, Basic, Eq, Expr, Le, Lt, Max, Min, Or, Piecewise, S, Symbol, oo
+from sympy import Add, And, Basic, Eq, Expr, Le, Lt, Max, Min, Or, Piecewise, S, Symbol, floor, oo
 
 from .algebra import extreme
 from .domain import Domain
@@ -58,6 +58,10 @@ class Density:
         return not any(p.discrete for p in self.pieces)
 
     @property
+    def on_integers(self) -> bool:
+        return self.discrete and not self.is_table
+
+    @property
     def is_table(self) -> bool:
         return all(p.is_point for p in self.pieces)
 
@@ -83,6 +87,15 @@ class Density:
 
     def support(self, variable: Expr, closed: bool = True) -> Basic:
         return Or(*(p.region(variable, closed) for p in self.pieces))
+
+    def last_value(self, at: Expr) -> Expr:
+        """The greatest point of the support that is not above `at`, or −∞."""
+        steps = floor(at, evaluate=False)
+        ends = [
+            Piecewise((Min(steps if p.discrete and not p.is_point else at, p.hi), at >= p.lo), (-oo, True))
+            for p in self.pieces
+        ]
+        return Max(*ends, evaluate=False) if len(ends) > 1 else ends[0]
 
     def map(self, change: Callable[[Expr], Expr]) -> "Density":
         """With each formula changed."""
@@ -120,6 +133,11 @@ class Sample:
     @property
     def covariates(self) -> list[Row]:
         return sorted((s for s in self.density.free_symbols if isinstance(s, Row)), key=str)
+
+    @property
+    def is_iid(self) -> bool:
+        """Whether the observations have one law, are independent, and are seen in full."""
+        return not self.covariates and self.censored is None and self.start is None
 
     def numbered(self, count: int) -> dict[Expr, Any]:
         """The values of the index, if the density holds it."""

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any
 
-from sympy import And, Basic, Dummy, Expr, Function, Rational, S, Symbol, beta, exp, gamma, pi, sqrt
+from sympy import And, Basic, Dummy, Expr, Function, Ge, Gt, Lt, Rational, S, Symbol, beta, exp, gamma, pi, sqrt
 from sympy.core.symbol import Str
 
 from .errors import Stuck
@@ -58,6 +58,25 @@ def outermost(expr: Basic, kind: Any) -> tuple[Expr, ...]:
 def parts_of(condition: Basic, kind: Any = And) -> tuple[Basic, ...]:
     """The conditions that it joins. SymPy's `make_args` would give them in an order that changes from run to run."""
     return condition.args if isinstance(condition, kind) else (condition,)
+
+
+def strict(fact: Basic) -> Basic:
+    """An inequality without its equality, and any other fact as it is."""
+    return fact.gts > fact.lts if hasattr(fact, "gts") else fact
+
+
+def closure(region: Basic) -> Basic:
+    """With each strict inequality made weak."""
+    return region.xreplace({c: Ge(c.gts, c.lts, evaluate=False) for c in outermost(region, (Lt, Gt))})
+
+
+def is_strict(fact: Basic) -> bool:
+    return isinstance(fact, Lt | Gt)
+
+
+def value_at(e: Expr, s: Symbol, value: Expr) -> Expr:
+    """Indicators are settled first, so that one which is off hides a pole."""
+    return S(e.xreplace({i: i.xreplace({s: value}) for i in outermost(e, Ind)}).xreplace({s: value}))
 
 
 def put(expr: Basic, values: dict[Expr, Expr]) -> Expr:

@@ -3,7 +3,7 @@
 from sympy import Add, Basic, Eq, Expr, Mul, Piecewise, S, bernoulli, exp, factor, log
 
 from .algebra import collect, powers, product, refine, remembered
-from .calculus import derivative
+from .calculus import monotone
 from .domain import Domain
 from .nodes import (
     INDEX,
@@ -86,8 +86,8 @@ def ranked(e: Reducer, dom: Domain) -> Expr:
     inner = next(iter(rows))
     terms = collect(term, rows, dom)
     varying = [t for t in terms if t != 1]
-    slope = dom.direction(derivative(term, inner)) if len(rows) == 1 and term != inner and not term.has(Ind) else 0
-    if not slope or (term.has(1 / inner) and not dom.direction(inner)):
+    slope = monotone(term, inner, dom) if len(rows) == 1 and term != inner else 0
+    if not slope:
         if len(varying) > 1 or term == varying[0] or not dom.direction(terms[varying[0]]):
             return e
         inner, slope = varying[0], dom.direction(terms[varying[0]])

@@ -109,6 +109,11 @@ def roots(e: Expr, s: Symbol, dom: Domain) -> list[Expr]:
     return list(dict.fromkeys(found))
 
 
+def roots_between(e: Expr, s: Symbol, lo: Expr, hi: Expr, dom: Domain) -> list[Expr]:
+    """Those that may lie strictly between lo and hi."""
+    return [r for r in roots(e, s, dom.between(s, lo, hi)) if not dom.outside(r, lo, hi)]
+
+
 def _roots(e: Expr, s: Symbol, dom: Domain) -> list[Expr]:
     ring = ring_of(e)
     top = ring.fraction(e)[0]
@@ -165,8 +170,11 @@ def _quadratic(c: Expr, b: Expr, a: Expr, dom: Domain) -> list[Expr]:
 
 
 def _radicals(value: Expr, k: int, atom: Expr, dom: Domain) -> list[Expr]:
+    if k == 1:
+        return [value]
     if k % 2:
-        return [value if k == 1 else -((-value) ** (S.One / k)) if dom.negative(value) else value ** (S.One / k)]
+        side = dom.direction(value) or dom.direction(atom)
+        return [side * (side * value) ** (S.One / k) if side else sp.sign(value) * Abs(value) ** (S.One / k)]
     sides = [side for side in (1, -1) if side in dom.signs(atom)]
     return [] if dom.negative(value) else [side * value ** (S.One / k) for side in sides]
 
@@ -263,6 +271,8 @@ def limit(e: Expr, s: Symbol, end: Expr, dom: Domain, patient: bool = True) -> E
             return value if value in (oo, -oo) else refine(value, dom)
     if not patient:
         raise Stuck("a limit is indeterminate")
+    if any(p.exp.has(s) and not dom.positive(p.base) for p in e.atoms(Pow)):
+        raise Stuck("a limit depends on the sign and the size of a base that is raised to a growing power")
     side = "-" if end != -oo and (end == oo or dom.at_most(s, end)) else "+"
     value = ask_sympy(lambda f, a: sp.limit(f, s, a, side), [e, end], s, dom)
     if value.has(oo, -oo) and value not in (oo, -oo):
@@ -303,9 +313,17 @@ def _approach(e: Expr, s: Symbol, end: Expr, dom: Domain) -> Expr | None:
             else dom.signs((base - 1) * (1 if k == oo else -1))
         )
         side = dom.direction(e)
+        if base not in (oo, -oo, 0) and not dom.positive(base + 1 if k == oo else base):
+            return None  # its sign may alternate
         return S.Zero if rate == {-1} else side * oo if rate == {1} and side else None
     if isinstance(e, log) and parts[0] == 0:
         return -oo
+    if isinstance(e, sp.floor | sp.ceiling) and not infinite and not (parts[0].is_number and not parts[0].is_integer):
+        if not (side := dom.direction(e.args[0] - parts[0])) or not dom.is_integer(parts[0]):
+            return None  # at a jump, the side from which it comes decides
+        return parts[0] + (side if (side > 0) == isinstance(e, sp.ceiling) else 0)
+    if isinstance(e, sp.sign) and not dom.nonzero(parts[0]):
+        return None
     value = e.func(*parts)
     return None if value.has(*UNFINISHED) or (value.has(oo, -oo) and value not in (oo, -oo)) else value
 
@@ -325,6 +343,8 @@ def _dominant(e: Expr, s: Symbol, end: Expr, dom: Domain) -> Expr | None:
     for base, k in powers(e, dom).items():
         c = coefficients(base, s, dom)
         if not base.has(s):
+            if k.has(s) and not dom.positive(base):
+                return None
             decay += k * log(base) if k.has(s) else 0
             lead *= 1 if k.has(s) else base**k
         elif isinstance(base, log) and coefficients(base.args[0], s, dom) and not k.has(s):

@@ -14,6 +14,7 @@ from sympy import (
     besselk,
     beta,
     binomial,
+    ceiling,
     cos,
     cosh,
     erf,
@@ -159,6 +160,8 @@ def _span(e: Expr, dom: "Domain") -> Span:
         return Span(Bound(S.One, True))
     if isinstance(e, floor):
         return Span(Bound(u - 1), Bound(u, True))
+    if isinstance(e, ceiling):
+        return Span(Bound(u, True), Bound(u + 1))
     needs = {
         gamma: e.args,
         beta: e.args,

@@ -51,6 +51,7 @@ class Step:
     text: Tex
     sides: tuple[Tex | Basic, ...] = ()
     dom: Domain | None = field(default=None, compare=False)
+    caveat: bool = False  # it qualifies the answer, and so is printed with the answer alone too
 
 
 @dataclass
@@ -72,9 +73,13 @@ class Work:
         self.steps.append(Step(Tex(template, *parts)))
         return self
 
+    def caveat(self, template: str, *parts: Any) -> "Work":
+        self.steps.append(Step(Tex(template, *parts), caveat=True))
+        return self
+
     def show(self, *sides: Any, dom: Domain | None = None) -> None:
         """Displays a chain of equalities, under the last sentence if that has none yet."""
-        text = self.steps.pop().text if self.steps and not self.steps[-1].sides else Tex("")
+        text = self.steps.pop().text if self.steps and not (self.steps[-1].sides or self.steps[-1].caveat) else Tex("")
         chain = tuple(dict.fromkeys(s if isinstance(s, Tex) else S(s) for s in sides))
         self.steps.append(Step(text, chain, dom or self.dom))
 

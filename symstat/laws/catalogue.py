@@ -1,5 +1,6 @@
 """Named laws. Each is a declaration; all that is said of it is derived as for a typed density."""
 
+import re
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 
@@ -14,25 +15,33 @@ class Entry:
     other: dict[str, str] = field(default_factory=dict)  # keyword: "argument = its value in that keyword"
     total: str = ""  # the law of a sum of independent observations, in which sum(...) runs over their arguments
     aliases: tuple[str, ...] = ()
-    residual: str = ""  # "statistic ~ law", for a statistic that a theorem makes independent of the sum
+    residual: str = ""  # "theorem: statistic ~ law", for a statistic that is independent of the sum
     counts: tuple[str, ...] = ()  # arguments that are whole numbers, and known unless `parameters` names them
+
+    @property
+    def discrete(self) -> bool:
+        """Without reading the line, which takes too long to do for each entry."""
+        return bool(re.search(r"\bx\s*(\\?in\b|∈|=)|\bP\(", self.line))
 
 
 CATALOGUE: dict[str, Entry] = {}
 
 
-def declare(
-    signature: str, line: str, total: str = "", aliases: str = "", counts: str = "", residual: str = "", **other: str
-) -> None:
-    """Adds a named law, which then works in every question.
-
-    `signature` is as "Lomax(shape, scale)", and `line` is its model line. Each further keyword offers another way to
-    give an argument, as rate="scale = 1/rate".
-    """
+def read_signature(signature: str) -> tuple[str, tuple[str, ...]]:
     name, _, arguments = signature.strip(" )").partition("(")
     if not (name.isalnum() and name[0].isupper() and arguments):
         raise InputError("write the signature as `Name(first, second)`, with a capital letter")
-    words = tuple(a.strip() for a in arguments.split(","))
+    return name, tuple(a.strip() for a in arguments.split(","))
+
+
+def declare(
+    signature: str, line: str, total: str = "", aliases: str = "", counts: str = "", residual: str = "", **other: str
+) -> None:
+    """`signature` is as "Lomax(shape, scale)", and `line` is its model line.
+
+    Each further keyword offers another way to give an argument, as rate="scale = 1/rate".
+    """
+    name, words = read_signature(signature)
     CATALOGUE[name] = Entry(name, words, line, other, total, tuple(aliases.split()), residual, tuple(counts.split()))
 
 
@@ -52,7 +61,7 @@ COUNTS = "x in {0, 1, ...}"
 # fmt: off
 declare("Normal(mean, variance)", "exp(-(x - mean)^2/(2*variance))/sqrt(2*pi*variance), variance > 0",
         "Normal(sum(mean), sum(variance))", "N Gaussian",
-        residual="sum((x - xbar)^2) ~ Gamma((n - 1)/2, 1/(2*variance))", **SPREAD)
+        residual="Cochran's theorem: sum((x - xbar)^2) ~ Gamma((n - 1)/2, 1/(2*variance))", **SPREAD)
 declare("Exponential(rate)", "rate*exp(-rate*x), x > 0, rate > 0", "Gamma(sum(1), rate)", "Exp", mean="rate = 1/mean", **SCALE)
 declare("Gamma(shape, rate)", "rate^shape*x^(shape - 1)*exp(-rate*x)/gamma(shape), x > 0, shape, rate > 0",
         "Gamma(sum(shape), rate)", "Erlang", **SCALE)
@@ -64,7 +73,7 @@ declare("Pareto(shape, minimum)", "shape*minimum^shape/x^(shape + 1), x >= minim
 declare("InverseGaussian(mean, shape)",
         "sqrt(shape/(2*pi*x^3))*exp(-shape*(x - mean)^2/(2*mean^2*x)), x > 0, mean, shape > 0",
         "InverseGaussian(sum(1)*mean, sum(1)^2*shape)", "Wald",
-        residual="sum(1/x - 1/xbar) ~ Gamma((n - 1)/2, shape/2)")
+        residual="Tweedie's theorem: sum(1/x - 1/xbar) ~ Gamma((n - 1)/2, shape/2)")
 declare("LogNormal(mean, variance)", "exp(-(log(x) - mean)^2/(2*variance))/(x*sqrt(2*pi*variance)), x > 0, variance > 0",
         **SPREAD)
 declare("Cauchy(location, scale)", "scale/(pi*(scale^2 + (x - location)^2)), scale > 0", "Cauchy(sum(location), sum(scale))")

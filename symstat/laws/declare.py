@@ -2,31 +2,29 @@
 
 import re
 from dataclasses import replace
-from itertools import islice
 
-import numpy as np
-from sympy import Basic, Expr, Ge, Gt, Le, Lt, Min, S, Symbol, binomial, oo
+from sympy import Basic, Expr, Le, Lt, Min, S, Symbol, binomial, oo
 from sympy.core.relational import Relational
 
 from ..core.algebra import refine
+from ..core.calculus import monotone
 from ..core.domain import Domain
-from ..core.errors import Divergent, InputError, Stuck
-from ..core.evaluate import evaluate
-from ..core.model import Declared, Density, Sample
-from ..core.nodes import PREVIOUS, Ind, Row, row, rows_in, symbol
-from ..core.probe import points
+from ..core.errors import InputError, Stuck
+from ..core.model import Declared, Sample
+from ..core.nodes import PREVIOUS, Ind, Row, is_strict, row, rows_in, strict, symbol
 from ..core.solve import extent, limit, roots, solved
 from ..core.steps import Tex, Work
-from ..core.tidy import simplify, size, tidy
+from ..core.tidy import simplify, size
 from ..notation.printer import plain
 from ..notation.reader import expression, read
 from ..notation.tokens import clauses, normalise, shown
 from ..notation.vocabulary import Scope
-from ..numeric.grid import discretise
+from . import catalogue
 from .chains import unchained
 from .expectation import mass
-from .lines import LawReader, Line, X, names_in, read_line
+from .lines import LawReader, Line, X, names_in, read_line, template
 from .pairs import factorise, is_pair, read_pair
+from .validity import confirm, normalised
 
 MOST_PARAMETERS = 12
 
@@ -37,10 +35,7 @@ def listed(text: str) -> list[str]:
 
 def interior(facts: list[Basic], integers: set[Symbol], parameters: set[Symbol]) -> Domain:
     """The domain with each inequality on a continuous parameter made strict."""
-    strict = {Ge: Gt, Le: Lt}
-    opened = [
-        strict[type(f)](*f.args) if type(f) in strict and f.free_symbols & parameters - integers else f for f in facts
-    ]
+    opened = [strict(f) if not is_strict(f) and f.free_symbols & parameters - integers else f for f in facts]
     return Domain(integers=frozenset(integers)).assume(*sorted(opened, key=lambda f: len(f.free_symbols)))
 
 
@@ -57,70 +52,6 @@ def _plainer(facts: list[Basic], integers: set[Symbol], parameters: set[Symbol])
                 fact if simple else solved(fact, weak if not rows_in(fact) else interior(kept, integers, parameters))
             )
     return [f for f in kept if f is not S.true]
-
-
-def normalised(line: Line, work: Work, what: str = "density") -> Density:
-    """The density that a line stands for. A kernel's constant adds to `work` the conditions for it to be finite."""
-    density, x = line.density, line.density.variable
-    if line.kind == "cdf":
-        slopes = [
-            replace(
-                p,
-                formula=simplify(
-                    p.formula - p.formula.xreplace({x: x - 1}) if p.discrete else p.formula.diff(x),
-                    p.inside(x, work.dom),
-                ),
-            )
-            for p in density.pieces
-        ]
-        found = Density(x, tuple(p for p in slopes if p.formula != 0))
-        if not found.pieces:
-            raise InputError(f"the distribution function does not change with {x}")
-        work.say(f"From the distribution function, the {what} is").show(Tex("f(#)", x), found.formula)
-        return found
-    if line.kind in ("kernel", "family"):
-        try:
-            constant = mass(density, work.say(f"The constant of the {what} is the reciprocal of its total mass."))
-        except Divergent:
-            raise InputError(
-                f"no constant makes this a {what}, since its integral is infinite; check the support"
-            ) from None
-        return density.map(lambda f: f / constant)
-    return density
-
-
-def confirm(density: Density, dom: Domain) -> None:
-    """Refuses a formula that is negative somewhere or does not integrate to 1, at a few parameter values."""
-    x = density.variable
-    for point in islice(points(dom, density.free_symbols), 4):
-        point = {s: np.ravel(v)[0] for s, v in point.items()}
-        where = ", ".join(f"{s} = {point[s]:.3g}" for s in sorted(density.free_symbols, key=str))
-        grid = discretise(density, point)
-        values = evaluate(density.formula, {**point, x: grid.x}) + 0 * grid.x
-        middle = (np.abs(grid.x) < 20) & (np.abs(grid.x) > 1e-3) | density.is_table
-        ends = [float(evaluate(e, point)) for p in density.pieces if not p.discrete for e in (p.lo, p.hi)]
-        middle &= np.all([np.abs(grid.x - end) > 1e-3 for end in ends], axis=0)
-        if np.any(bad := middle & ((values < -1e-9) | np.isnan(values) & (np.abs(grid.x) < 5))):
-            at = f"{x} = {grid.x[bad][np.sum(bad) // 2]:.3g}" + (f", {where}" if where else "")
-            raise InputError(
-                f"the density is negative or undefined at {at}; add the support and the range of each parameter, as in `x > 0, theta > 0`"
-            )
-        total = grid.total()
-        if not abs(total.value - 1) <= 1e-6 + 10 * total.error or total.value > 1e3:
-            try:
-                work = Work(dom)
-                whole = plain(tidy(mass(density, work), work.dom))
-                if work.conditions and whole == "1":
-                    needed = ", ".join(plain(solved(c, dom)) for c in work.conditions)
-                    raise InputError(f"the density integrates to 1 only if {needed}; add that to the line")
-            except Divergent:
-                whole = "infinity"
-            except Stuck:
-                whole = f"{total.value:.6g}" + (f" at {where}" if where else "")
-            if whole != "1":
-                raise InputError(
-                    f"the density {'sums' if density.discrete else 'integrates'} to {whole}, not to 1; mend it, or write `propto` in front to have its constant found"
-                )
 
 
 def _lines(text: str, scope: Scope) -> list[Line]:
@@ -258,6 +189,24 @@ def declare_model(
     return Declared(tuple(samples), tuple(unknown), space, dom, tuple(work.steps), paired), scope
 
 
+def declare(signature: str, line: str, *options: str, **more: str) -> None:
+    """Adds a named law, which then works in every question, once its line is confirmed to be a density.
+
+    `signature` is as "Lomax(shape, scale)", and `line` is its model line. `total` is the law of a sum, and `aliases` are
+    other names. Each further keyword offers another way to give an argument, as rate="scale = 1/rate".
+    """
+    name, arguments = catalogue.read_signature(signature)
+    if len(name) == 1 == len(arguments):
+        raise InputError(f"`{name}(...)` would be read as a product; give the law a longer name")
+    read = template(line, arguments)
+    if strangers := read.density.free_symbols - {symbol(f"_{a}") for a in arguments}:
+        raise InputError(f"`{min(map(str, strangers))}` is in the line of {name}, and is not one of its arguments")
+    if read.kind != "density":
+        raise InputError(f"declare {name} by its density, with the constant; a `Model` of this line opens with it")
+    confirm(read.density, interior(read.facts, read.integers, read.density.free_symbols))
+    catalogue.declare(signature, line, *options, **more)
+
+
 def _coordinates(
     change: str, unknown: list[Symbol], facts: list[Basic], integers: set[Symbol], scope: Scope
 ) -> tuple[Symbol, Symbol, Expr, list[Basic]]:
@@ -268,7 +217,7 @@ def _coordinates(
     dom = interior(facts, integers, set(unknown))
     for old in sorted(g.free_symbols & set(unknown), key=lambda s: (s.name in scope.declared, s.name)):
         try:
-            side, span = dom.direction(g.diff(old)), extent(old, space)
+            side, span = monotone(g, old, dom), extent(old, space)
             ends = [(limit(g, old, b.value, dom), b.closed) for b in span][:: side or 1]
             bounds = [
                 (Le if closed else Lt)(*(end, new)[::way])
@@ -276,11 +225,7 @@ def _coordinates(
                 if end not in (oo, -oo)
             ]
             image = dom.assume(*(Lt(*b.args) for b in bounds))
-            found = [
-                r
-                for r in roots(g - new, old, image)
-                if not image.at_most(r, span.lo.value) and not image.at_most(span.hi.value, r)
-            ]
+            found = [r for r in roots(g - new, old, image) if not image.outside(r, span.lo.value, span.hi.value)]
             if side and len(found) == 1:
                 return old, new, simplify(found[0], image), [f for f in facts if not f.has(old)] + bounds
         except Stuck:

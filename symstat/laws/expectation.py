@@ -1,14 +1,15 @@
 """Expectations, variances and distribution functions of one observation."""
 
 from contextlib import suppress
+from dataclasses import replace
 from itertools import pairwise
 
-from sympy import Abs, Add, Expr, Piecewise, S, Symbol, oo
+from sympy import Abs, Add, Expr, S, Symbol, Tuple, oo
 
 from ..core.algebra import coefficients, collect, refine
-from ..core.errors import Divergent
+from ..core.errors import Divergent, Stuck
 from ..core.model import Density, Piece
-from ..core.nodes import Ind, Law, Weight, fresh, symbol
+from ..core.nodes import Ind, Law, Weight, fresh, strict, symbol, value_at
 from ..core.steps import Tex, Work
 from ..core.tidy import simplify, size, tidy
 from .integrate import integrate, kinks
@@ -31,8 +32,10 @@ def mass(density: Density, work: Work, g: Expr = S.One, label: Tex | None = None
     """∫ g·f over the support."""
     x = density.variable
     points = [p for p in density.pieces if p.is_point]
-    values = [refine(S((g * p.formula).xreplace({x: p.lo})), work.dom.without(x)) for p in points]
-    if any(v.has(S.ComplexInfinity, S.NaN, oo, -oo) for v in values):
+    values = [refine(value_at(g * p.formula, x, p.lo), work.dom.without(x)) for p in points]
+    if any(v.has(S.NaN) for v in values):
+        raise Stuck("the function has an indeterminate form at a value that has positive probability")
+    if any(v.has(S.ComplexInfinity, oo, -oo) for v in values):
         raise Divergent("the function is not finite at a value that has positive probability")
     ranges = [p for p in density.pieces if not p.is_point]
     alone = len(density.pieces) == len(ranges) == 1
@@ -88,7 +91,7 @@ def _in_short(g: Expr, density: Density, work: Work) -> Expr:
         {s: a for a, s in letters.items()},
     )
     known = [s * work.dom.direction(a) > 0 for a, s in letters.items() if len(work.dom.signs(a)) == 1]
-    sheet = work.aside(work.dom.assume(*(f.gts > f.lts for f in line.facts if f.has(*back)), *known))
+    sheet = work.aside(work.dom.assume(*(strict(f) for f in line.facts if f.has(*back)), *known))
     value = expect(
         g, line.density, sheet.say("Write $#$.", [Tex("# = #", s, tidy(a, work.dom)) for a, s in letters.items()])
     )
@@ -109,52 +112,26 @@ def covariance(g: Expr, h: Expr, density: Density, work: Work) -> Expr:
     return simplify(expect(g * h, density, work) - means, work.dom)
 
 
-def tail(density: Density, at: Expr, piece: Piece, work: Work, upper: bool = False) -> Expr:
-    """P(X ≤ at), or P(X > at), for a value that lies in the given piece."""
+def _up_to(density: Density, piece: Piece, work: Work) -> Expr:
+    """P(X ≤ x), for an x that lies in the given piece."""
     x = density.variable
-    t = fresh(
-        "t s u w", density.free_symbols | at.free_symbols | {x} | {s for f in work.dom.facts for s in f.free_symbols}
-    )
-    rest = [
-        p
-        for p in density.pieces
-        if p is not piece
-        and (work.dom.at_most(piece.hi, p.lo) and p.hi != piece.lo if upper else work.dom.at_most(p.hi, piece.lo))
-    ]
-    inner = [
-        p
-        for p in density.pieces
-        if p.is_point
-        and p is not piece
-        and p not in rest
-        and not work.dom.at_most(piece.hi, p.lo)
-        and not work.dom.at_most(p.hi, piece.lo)
-    ]
-    sheet = work.aside(work.dom.between(at, piece.lo, piece.hi, piece.discrete) if at.is_Symbol else work.dom)
-    own = (
-        Piece(piece.formula, at + int(piece.discrete), piece.hi, piece.discrete)
-        if upper
-        else Piece(piece.formula, piece.lo, at, piece.discrete)
-    )
-    parts = [p for p in (*rest, own) if not (upper and p is own and piece.is_point)]
-    moved = Density(t, tuple(Piece(p.formula.xreplace({x: t}), p.lo, p.hi, p.discrete) for p in parts))
-    value = mass(moved, sheet, label=Tex(f"{'1 - ' * upper}F(#)", at)) if parts else S.Zero
+    t = fresh("t s u w", density.free_symbols | {x} | {s for f in work.dom.facts for s in f.free_symbols})
+    at, sheet = (piece.lo, work.aside()) if piece.is_point else (x, work.aside(piece.inside(x, work.dom)))
+    before = [p for p in density.pieces if p is not piece and work.dom.at_most(p.hi, piece.lo)]
+    parts = Density(x, (*before, replace(piece, hi=at))).map(lambda f: f.xreplace({x: t}))
+    value = mass(replace(parts, variable=t), sheet, label=Tex("F(#)", at))
     work.adopt(sheet)
-    return value + Add(*(Piecewise((p.formula, at < p.lo if upper else at >= p.lo), (0, True)) for p in inner))
+    return value
 
 
 def cdf(density: Density, work: Work) -> Density:
-    """The distribution function, piece by piece."""
-    x = density.variable
-    if density.continuous and density.formula.has(Abs):
-        cuts = [(p, [p.lo, *kinks(p.formula, x, p.lo, p.hi, work.dom), p.hi]) for p in density.pieces]
-        density = Density(
-            x,
-            tuple(
-                Piece(refine(p.formula, work.dom.between(x, a, b)), a, b) for p, ends in cuts for a, b in pairwise(ends)
-            ),
-        )
-    return Density(
-        x,
-        tuple(Piece(tail(density, p.lo if p.is_point else x, p, work), p.lo, p.hi, p.discrete) for p in density.pieces),
-    )
+    """The distribution function, piece by piece. Intervals are cut at each kink and each atom."""
+    x, pieces = density.variable, list[Piece]()
+    atoms = Add(*(Abs(x - p.lo, evaluate=False) for p in density.pieces if p.is_point))
+    for p in density.pieces:
+        if p.discrete or not (p.formula + atoms).has(Abs):
+            pieces.append(p)
+        else:
+            ends = [p.lo, *kinks(Tuple(p.formula, atoms), x, p.lo, p.hi, work.dom), p.hi]
+            pieces += [Piece(refine(p.formula, work.dom.between(x, a, b)), a, b) for a, b in pairwise(ends)]
+    return Density(x, tuple(replace(p, formula=_up_to(Density(x, tuple(pieces)), p, work)) for p in pieces))

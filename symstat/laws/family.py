@@ -50,7 +50,7 @@ def _log_density(sample: Sample, parameters: tuple[Symbol, ...], dom: Domain, co
         )
     elif len(pieces) > 1:
         terms = collect(logs[-1], [x], dom)
-        rest = Ind(x > pieces[-2].hi if not pieces[-2].is_point else pieces[-1].region(x))
+        rest = Ind(x > pieces[-2].hi if not pieces[-2].discrete else pieces[-1].region(x))
         whole += Add(*(c * t * (left if t == 1 or not depends(c * t, parameters) else rest) for t, c in terms.items()))
     else:
         whole = logs[0]

@@ -15,6 +15,7 @@ from ..core.matrices import (
     Trace,
     Transposed,
     Word,
+    eye,
     form,
     inverse,
     matrix,
@@ -77,7 +78,7 @@ def affine(e: Expr, variable: Expr) -> tuple[Expr, Expr]:
     else:
         slope = Add(
             *(
-                c * times(*map(Word, w.args[:-1]), _identity(variable))
+                c * times(*map(Word, w.args[:-1]), eye(shape(variable)[0]))
                 for w, c in terms(e).items()
                 if w.args[-1] == atom
             )
@@ -86,10 +87,6 @@ def affine(e: Expr, variable: Expr) -> tuple[Expr, Expr]:
     if slope.has(atom) or rest.has(atom):
         raise Stuck(f"the expression is not linear in {atom.name}")
     return slope, rest
-
-
-def _identity(v: Expr) -> Expr:
-    return matrix("I", shape(v)[0], shape(v)[0], True)
 
 
 def square_completed(e: Expr, variable: Expr) -> tuple[Expr, Expr]:

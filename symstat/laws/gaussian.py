@@ -67,6 +67,11 @@ def _entries(name: str, value: Any, dimension: str, square: bool) -> Expr:
     found = ImmutableMatrix(value)
     if found.shape != (size_of(dimension), size_of(dimension) if square else 1) or square and not found.is_symmetric():
         raise InputError("give the mean as a list, and the covariance as a symmetric list of lists of the same size")
+    if square and any(
+        Domain().nonnegative(-found[:k, :k].det(method="berkowitz"))
+        for k in range(1, 1 + (found.rows if not found.free_symbols else 2))
+    ):
+        raise InputError("the covariance matrix is not positive definite; check its entries")
     return matrix(
         name,
         dimension,

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from functools import cmp_to_key
 from itertools import islice, pairwise
 
 import sympy as sp
@@ -13,10 +12,11 @@ from ..core.algebra import powers, refine, remembered
 from ..core.domain import Domain
 from ..core.errors import Divergent, Stuck
 from ..core.model import Density
-from ..core.nodes import Ind, Reducer, outermost
+from ..core.nodes import Ind, Reducer, outermost, value_at
 from ..core.probe import points
 from ..core.ring import factor, vanishes
-from ..core.solve import as_bound, ask_sympy, limit, roots
+from ..core.solve import as_bound, ask_sympy, limit, roots, roots_between
+from ..core.spans import Bound
 from ..core.steps import Tex, Work, positive
 from ..core.tidy import simplify, size
 from ..notation.printer import plain
@@ -65,21 +65,20 @@ def _switches(e: Basic, x: Symbol) -> Iterator[Expr]:
 
 def kinks(e: Expr, x: Symbol, lo: Expr, hi: Expr, dom: Domain) -> list[Expr]:
     """The points strictly between lo and hi at which e changes its formula, in order."""
-    inside, found = dom.between(x, lo, hi), list[Expr]()
+    found = list[Expr]()
     for switch in _switches(e, x):
-        for r in roots(switch, x, inside) if switch.has(x) else []:
-            if not (dom.at_most(r, lo) or dom.at_most(hi, r) or any(vanishes(r - f) for f in found)):
+        for r in roots_between(switch, x, lo, hi, dom) if switch.has(x) else []:
+            if not any(vanishes(r - f) for f in found):
                 for a, b in ((lo, r), (r, hi)):
                     if not dom.at_most(a, b):
                         raise Undecided(a < b)
                 found.append(r)
+    return dom.ordered(found, Undecided)
 
-    def order(a: Expr, b: Expr) -> int:
-        if not (dom.at_most(a, b) or dom.at_most(b, a)):
-            raise Undecided(a < b)
-        return -1 if dom.at_most(a, b) else 1
 
-    return sorted(found, key=cmp_to_key(order))
+def _term_by_term(f: Expr, x: Symbol, lo: Expr, hi: Expr) -> Expr | None:
+    short = (hi - lo).is_Integer and hi - lo <= MOST_TERMS
+    return Add(*(value_at(f, x, lo + j) for j in range(int(hi - lo) + 1))) if short else None
 
 
 def integrate(
@@ -91,8 +90,8 @@ def integrate(
 
     def task(sheet: Work) -> Expr:
         dom = sheet.dom.without(x)
-        if discrete and (hi - lo).is_Integer and hi - lo <= MOST_TERMS:
-            value = simplify(Add(*(f.xreplace({x: lo + j}) for j in range(int(hi - lo) + 1))), dom)
+        if discrete and (value := _term_by_term(f, x, lo, hi)) is not None:
+            value = simplify(value, dom)
             sheet.show(*[label] * bool(label), *[whole] * bool(hi != lo), value)
             return value
         for case in outermost(refine(f, dom), Piecewise):
@@ -104,7 +103,7 @@ def integrate(
         else:
             stretches = list(pairwise(ends))
         parts = [
-            (refine(S(f.xreplace({x: a})) if a == b else f, dom.between(x, a, b, discrete)), a, b) for a, b in stretches
+            (refine(value_at(f, x, a) if a == b else f, dom.between(x, a, b, discrete)), a, b) for a, b in stretches
         ]
         parts = [(g, a, b) for f_, a, b in parts if (g := _settled(f_, x, a, b, dom)) != 0]
         values = [
@@ -133,10 +132,19 @@ def _stretches(f: Expr, x: Symbol, ends: list[Expr], dom: Domain) -> list[tuple[
     """Ranges of integers, with each kink that is an integer, and each finite end, in a range of its own."""
     switches = [r for s in _switches(f, x) for r in roots(s, x, dom.without(x))]
     alone = [e for e in ends if e not in (oo, -oo) and dom.is_integer(e) and any(vanishes(e - r) for r in switches)]
-    ranges = [(e, e) for e in alone]
+    ranges, claims = [(e, e) for e in alone], [c for c in f.atoms(Relational) if c.has(x)]
+
+    def below(kink: Expr) -> Expr:
+        """The last integer before the kink. One that may be an integer itself goes where the conditions put it."""
+        near = [c for c in claims if not kink.is_number and vanishes(value_at(c.lhs - c.rhs, x, kink))]
+        bounds = [as_bound(c, x, dom.between(x, ends[0], ends[-1])) for c in near]
+        if len(with_the_lower := {(side < 0) == end.closed for side, end in bounds}) > 1:
+            raise Stuck(f"it is not known whether {plain(kink)} is a whole number")
+        return dom.whole_end(-1, Bound(kink, False not in with_the_lower))
+
     for a, b in pairwise(ends):
-        first = a + 1 if a in alone else a if a == ends[0] else sp.floor(a) + 1
-        last = b - 1 if b in alone else b if b == ends[-1] else sp.floor(b)
+        first = a + 1 if a in alone else a if a == ends[0] else below(a) + 1
+        last = b - 1 if b in alone else b if b == ends[-1] else below(b)
         ranges += [] if oo not in (-first, last) and dom.negative(last - first) else [(first, last)]
     return ranges
 
@@ -144,8 +152,8 @@ def _stretches(f: Expr, x: Symbol, ends: list[Expr], dom: Domain) -> list[tuple[
 def _smooth(f: Expr, x: Symbol, lo: Expr, hi: Expr, work: Work, discrete: bool, opening: list) -> Expr:
     dom, kind = work.dom.without(x), Sum if discrete else Integral
     opening = opening or [kind(f, (x, lo, hi))]
-    if discrete and (hi - lo).is_Integer and hi - lo <= MOST_TERMS:
-        return Add(*(f.xreplace({x: lo + j}) for j in range(int(hi - lo) + 1)))
+    if discrete and (value := _term_by_term(f, x, lo, hi)) is not None:
+        return value
     if discrete:
         found = series(f, x, lo, hi, dom)
         route = Route(found) if found else None
@@ -167,7 +175,7 @@ def _smooth(f: Expr, x: Symbol, lo: Expr, hi: Expr, work: Work, discrete: bool, 
     changes = [Tex("put $#$", c) if c.template else Tex("use the symmetry about 0") for c, _ in route.changes]
     sentence = Tex(", then ".join("#" for _ in changes), *changes)
     chain = [*opening, *(integral for _, integral in route.changes)]
-    if any(dom.nonnegative(-need) for need in route.found.needs):
+    if route.found.diverges(dom):
         (work.say("To integrate, #:", sentence) if changes else work).show(*chain)
         raise _divergence(f, x, lo, hi, discrete, dom)
     work.require(*map(positive, _strongest(route.found.needs, dom)))

@@ -1,6 +1,8 @@
 """The integrals that a statistician knows by sight. Each rule takes one term, or declines."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
+from itertools import chain, repeat
 from typing import TypeGuard
 
 from sympy import (
@@ -39,6 +41,14 @@ class Value:
     value: Expr
     name: str = ""
     needs: list[Expr] = field(default_factory=list)
+
+    def diverges(self, dom: Domain) -> bool:
+        return any(dom.nonnegative(-need) for need in self.needs)
+
+    @staticmethod
+    def sum(values: list["Value"], weights: Iterable[Expr] = ()) -> "Value":
+        terms = [c * v.value for v, c in zip(values, chain(weights, repeat(S.One)), strict=False)]
+        return Value(Add(*terms), max((v.name for v in values), default=""), [n for v in values for n in v.needs])
 
 
 @dataclass

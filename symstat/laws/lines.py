@@ -13,8 +13,9 @@ from ..core.algebra import extreme, linear, refine
 from ..core.domain import Domain
 from ..core.errors import InputError, Stuck
 from ..core.model import Density, Piece
-from ..core.nodes import Ind, Law, fresh, parts_of, symbol
+from ..core.nodes import Ind, Law, fresh, parts_of, symbol, value_at
 from ..core.solve import as_bound
+from ..core.spans import Bound
 from ..notation.printer import plain
 from ..notation.reader import expression, read
 from ..notation.tokens import clauses, normalise, shown, tokens
@@ -36,7 +37,6 @@ class Line:
     integers: set[Symbol] = field(default_factory=set)
     counts: set[Symbol] = field(default_factory=set)  # numbers of trials
     squared: set[Symbol] = field(default_factory=set)  # standard deviations, whose squares are the parameters
-    family: dict[str, Any] = field(default_factory=dict)
 
 
 @cache
@@ -221,7 +221,7 @@ def read_line(text: str, scope: Scope, variable: Symbol, given: Domain | None = 
     if isinstance(formula, beta) and not formula.has(variable):
         formula = Law("Beta", *formula.args)
     if laws.family:
-        formula, line.kind, line.family = *_family(laws.family), laws.family
+        formula, line.kind = _family(laws.family)
     if formula.has(Law):
         return _mixture(formula, line, laws, points, support, given or Domain())
     discrete = variable in scope.integers
@@ -236,11 +236,9 @@ def _family(parts: dict[str, Any]) -> tuple[Expr, str]:
         raise InputError(
             f"ExponentialFamily takes statistic=[...], base=, natural=[...] and log_partition={', not ' + min(unknown) if unknown else ''}"
         )
-    statistic = parts["statistic"] = (
-        parts["statistic"] if isinstance(parts["statistic"], list) else [parts["statistic"]]
-    )
+    statistic = parts["statistic"] if isinstance(parts["statistic"], list) else [parts["statistic"]]
     natural = parts.get("natural", [symbol(f"eta{i + 1}") for i in range(len(statistic))])
-    natural = parts["natural"] = natural if isinstance(natural, list) else [natural]
+    natural = natural if isinstance(natural, list) else [natural]
     if len(natural) != len(statistic):
         raise InputError("`natural` and `statistic` must have the same length")
     exponent = Add(*(a * b for a, b in zip(natural, statistic, strict=True))) - parts.get("log_partition", 0)
@@ -316,7 +314,7 @@ def in_pieces(formula: Expr, support: list[Basic], x: Symbol, discrete: bool, li
         gap = linear(c.lhs - c.rhs, x, dom) if isinstance(c, Relational) else None
         if gap and dom.direction(gap[1]) and hasattr(c, "gts"):
             side, bound = as_bound(c, x, dom)
-            ends[side].append(bound.value + side * int(discrete and not bound.closed))
+            ends[side].append(dom.whole(*bound.value.free_symbols).whole_end(side, bound) if discrete else bound.value)
         else:
             cut.append(c)
     lo, hi = extreme(Max, ends[1], dom), extreme(Min, ends[-1], dom)
@@ -339,8 +337,17 @@ def in_pieces(formula: Expr, support: list[Basic], x: Symbol, discrete: bool, li
         raise InputError(
             "the order of the points where the formula changes is not known; add a constraint that gives it"
         ) from None
-    stretches = [(a + int(discrete and a != lo), b - int(discrete and b != hi)) for a, b in pairwise([lo, *cuts, hi])]
-    points = [Piece(refine(S(formula.xreplace({x: c})), dom), c, c, True) for c in cuts if discrete]
+    stretches, points = list(pairwise([lo, *cuts, hi])), []
+    if discrete:
+        if not all(c.is_number or dom.whole(*c.free_symbols).is_integer(c) for c in cuts):
+            raise Stuck("it is not known whether the formula changes at a whole number")
+        whole = dom.whole(*(s for c in cuts for s in c.free_symbols))
+        line.integers |= whole.integers - dom.integers
+        points = [Piece(refine(value_at(formula, x, c), dom), c, c, True) for c in cuts if whole.is_integer(c)]
+        stretches = [
+            (a if a == lo else whole.whole_end(1, Bound(a)), b if b == hi else whole.whole_end(-1, Bound(b)))
+            for a, b in stretches
+        ]
     if discrete and lo != -oo and any(c.has(x) and c.rhs == lo for c in formula.atoms(Relational)):
         points.insert(0, Piece(refine(S(formula.xreplace({x: lo})), dom), lo, lo, True))
         stretches[0] = (lo + 1, stretches[0][1])

@@ -13,6 +13,7 @@ from ..core.tidy import simplify
 from ..notation.vocabulary import Scope
 from .expectation import mass
 from .lines import Line, X, in_pieces, read_line
+from .validity import refuse_negative
 
 Y = symbol("y")
 
@@ -35,6 +36,7 @@ def factorise(joint: Line, work: Work) -> list[Density]:
     dom = work.dom.without(X)
     (whole,) = in_pieces(symbol("_"), support, X, discrete, Line(joint.density), dom)
     sheet = work.aside(whole.inside(X, dom))
+    refuse_negative(joint.density, sheet.dom)
     formula = mass(joint.density, sheet.say("The marginal law of $X$ is"), label=Tex("f_X(x)"))
     if any(c.has(X) for c in sheet.conditions):
         raise InputError("the joint density has no finite integral over y for some x; check the support")

@@ -7,6 +7,7 @@ from ..core.errors import Stuck
 from ..core.model import Density
 from ..core.nodes import TABULATED, Cdf, Law, Quantile
 from ..core.solve import roots
+from ..core.spans import Bound
 from ..core.steps import Work, decimal
 from ..core.tidy import simplify
 from .expectation import cdf
@@ -50,6 +51,8 @@ def distribution(density: Density, work: Work) -> Expr:
 def everywhere(density: Density, at: Expr, work: Work) -> Expr:
     """P(X ≤ at), wherever `at` lies."""
     F, (lo, hi) = distribution(density, work), density.ends(work.dom)
+    if density.discrete and not F.has(Cdf):
+        at = work.dom.whole_end(-1, Bound(at, True))
     if not F.has(Cdf) or F.has(1 / density.variable):
         at = at if work.dom.at_most(lo, at) else Max(at, lo - int(density.discrete))
         at = at if work.dom.at_most(at, hi) else Min(at, hi)
@@ -74,9 +77,7 @@ def quantile(density: Density, p: Expr, work: Work) -> Expr:
         if work.dom.decide(reached) is False:
             continue
         found = [
-            r
-            for r in roots(F - p, x, work.dom.between(x, lo, hi))
-            if not (work.dom.at_most(r, lo) or work.dom.at_most(hi, r)) or r in (lo, hi)
+            r for r in roots(F - p, x, work.dom.between(x, lo, hi)) if not work.dom.outside(r, lo, hi) or r in (lo, hi)
         ]
         found = [hi] if hi != pieces[-1][2] and is_zero(F.xreplace({x: hi}) - p, work.dom) else found
         if len(found) != 1:

@@ -7,7 +7,7 @@ from sympy import Eq, Expr, S, Symbol, exp, floor, gamma, log
 from ..core.algebra import refine
 from ..core.errors import Stuck
 from ..core.model import Density, Sample
-from ..core.nodes import Greatest, Least, Median, Reducer, put
+from ..core.nodes import Greatest, Least, Median, Reducer, put, rows_in
 from ..core.sample import total
 from ..core.steps import Tex, Work
 from ..core.tidy import simplify, tidy
@@ -32,6 +32,8 @@ def _rank(r: Reducer) -> Expr:
 
 def order_blocks(ranked: list[Reducer], sample: Sample, work: Work, names: list[Symbol]) -> list[Block]:
     n, u = sample.size, names[0]
+    if any(rows_in(end) for p in sample.density.pieces for end in (p.lo, p.hi)):
+        raise Stuck("the law of an order statistic is derived where the observations have one support")
     ranked = sorted(ranked, key=lambda r: float(_rank(r).xreplace({n: S(10**6)})) if len(ranked) > 1 else 0)
     ranks = [_rank(r) for r in ranked]
     if any(isinstance(r, Median) for r in ranked) and n.is_Symbol:

@@ -10,7 +10,7 @@ from ..core.algebra import coefficients, collect, is_zero, logarithm, refine
 from ..core.domain import Domain
 from ..core.errors import InputError, Stuck
 from ..core.model import Density, Piece
-from ..core.nodes import Law, symbol
+from ..core.nodes import Law, strict, symbol
 from ..core.solve import roots
 from ..core.tidy import simplify
 from ..notation.reader import expression
@@ -51,7 +51,7 @@ def _shapes(piece: Piece, x: Symbol, dom: Domain) -> list[Shape]:
 def _pattern(line: str, arguments: tuple[str, ...]) -> tuple[Piece, list[Shape], Domain] | None:
     read = template(line, arguments)
     dom = Domain(integers=frozenset(read.integers)).assume(*(f.func(*f.args) for f in read.facts))
-    dom = dom.assume(*(f.gts > f.lts for f in read.facts if hasattr(f, "gts") and not f.free_symbols <= read.integers))
+    dom = dom.assume(*(strict(f) for f in read.facts if not f.free_symbols <= read.integers))
     if len(read.density.pieces) > 1:
         return None
     return read.density.pieces[0], _shapes(read.density.pieces[0], X, dom), dom
@@ -115,7 +115,7 @@ def name_of(density: Density, dom: Domain) -> Law | None:
     except Stuck:
         return None
     for entry in CATALOGUE.values():
-        if ("x in" in entry.line) != piece.discrete or not (pattern := _pattern(entry.line, entry.arguments)):
+        if entry.discrete != piece.discrete or not (pattern := _pattern(entry.line, entry.arguments)):
             continue
         theirs, shapes, known = pattern
         ends = [(a, b) for a, b in ((theirs.lo, piece.lo), (theirs.hi, piece.hi)) if a != b]

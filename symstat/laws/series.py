@@ -73,13 +73,15 @@ def _hypergeometric(above: list[Expr], below: list[Expr], z: Expr, ends: bool, d
     if not above and len(below) == 1 and dom.nonnegative(z):
         b, r = below[0], 2 * sqrt(z)
         return Value(gamma(b) * (r / 2) ** (1 - b) * expand_func(besseli(b - 1, r)), "Bessel")
+    if len(above) == 1 and not below and z in (1, -1) and not ends:  # on the edge, it converges like Σ kᵃ⁻¹
+        return Value(S.Zero if z == 1 else 2 ** -above[0], "binomial", [-above[0]])
     if len(above) == 1 and not below:
         return Value((1 - z) ** -above[0], "geometric" if above[0] == 1 else "binomial", small)
     if len(above) == 2 and len(below) == 1 and z == 1:
         (a, b), c = above, below[0]
         if not ends:
             return Value(gamma(c) * gamma(c - a - b) / (gamma(c - a) * gamma(c - b)), "Gauss", [c - a - b])
-        a, b = (a, b) if dom.is_integer(a) and dom.nonnegative(-a - 0) or not dom.is_integer(b) else (b, a)
+        a, b = (a, b) if dom.is_integer(a) and dom.nonnegative(-a) or not dom.is_integer(b) else (b, a)
         top, bottom = (_rising(v, -a, dom) for v in (c - b, c))
         return Value(top / bottom, "Vandermonde")
     if len(below) == 1 and below[0].is_Integer and below[0] > 1 and 1 in above:  # the tail of a simpler series
@@ -92,7 +94,7 @@ def _hypergeometric(above: list[Expr], below: list[Expr], z: Expr, ends: bool, d
                 shift * (-log(1 - z) - Add(*(z**j / j for j in range(1, shift)))) / z**shift, "logarithmic", small
             )
     if len(above) == len(below) + 1 > 2 and set(above) == {1} and set(below) == {2}:
-        return Value(polylog(len(below), z) / z, "polylogarithmic", small)
+        return Value(polylog(len(below), z) / z, "polylogarithmic", [] if z in (1, -1) else small)
     return None
 
 
@@ -123,10 +125,7 @@ def _from_zero(term: Expr, k: Symbol, last: Expr, dom: Domain) -> Value | None:
                     *(c * (bernoulli(j + 1, last + 1) - bernoulli(j + 1, 0)) / (j + 1) for j, c in enumerate(weights))
                 )
             )
-        whole, value = (1 - w ** (last + 1)) / (1 - w), S.Zero
-        for c in weights:
-            value, whole = value + c * whole, w * whole.diff(w)
-        return Value(start * value.xreplace({w: z}), "geometric")
+        return Value(start * _weighted((1 - w ** (last + 1)) / (1 - w), w, weights).xreplace({w: z}), "geometric")
     found = Value(S.Zero)
     for j in range(len(weights)):  # kⁱ in falling factorials, each of which shifts the series
         c = Add(*(w * stirling(i, j) for i, w in enumerate(weights)))
@@ -141,17 +140,22 @@ def _from_zero(term: Expr, k: Symbol, last: Expr, dom: Domain) -> Value | None:
     return found
 
 
+def _weighted(whole: Expr, z: Symbol, weights: list[Expr]) -> Expr:
+    """Σ p(k)·cₖzᵏ for the polynomial with these coefficients, since Σ k·cₖzᵏ = z·d/dz Σ cₖzᵏ."""
+    value = S.Zero
+    for c in weights:
+        value, whole = value + c * whole, z * whole.diff(z)
+    return value
+
+
 def _by_derivatives(
     start: Expr, weights: list[Expr], above: list[Expr], below: list[Expr], z: Expr, ends: bool, dom: Domain
 ) -> Value | None:
-    """Σ k·cₖzᵏ = z·d/dz Σ cₖzᵏ."""
     w = dummy()
     found = _hypergeometric(above, below, w, ends, dom.assume(w > 0) if dom.nonnegative(z) else dom) if z != 1 else None
     if found is None:
         return None
-    whole, value = found.value, S.Zero
-    for c in weights:
-        value, whole = value + c * whole, w * whole.diff(w)
+    value = _weighted(found.value, w, weights)
     return Value(start * value.xreplace({w: z}), found.name, [need.xreplace({w: z}) for need in found.needs])
 
 
@@ -189,11 +193,7 @@ def series(term: Expr, k: Symbol, lo: Expr, hi: Expr, dom: Domain) -> Value | No
     if lo == -oo:
         if hi == oo:
             halves = [series(term, k, -oo, S.NegativeOne, dom), series(term, k, S.Zero, oo, dom)]
-            return (
-                Value(halves[0].value + halves[1].value, halves[1].name, halves[0].needs + halves[1].needs)
-                if halves[0] and halves[1]
-                else None
-            )
+            return Value.sum([halves[0], halves[1]]) if halves[0] and halves[1] else None
         return series(term.xreplace({k: -k}), k, -hi, oo, dom)
     inside = dom.between(k, S.Zero, hi - lo, True)
     moved = flat(term.xreplace({k: k + lo}), inside)
@@ -217,7 +217,6 @@ def series(term: Expr, k: Symbol, lo: Expr, hi: Expr, dom: Domain) -> Value | No
     if not all(parts):
         return None
     found_all = [p for p in parts if p]
-    needs = [n for p in found_all for n in p.needs]
-    if sum(any(dom.nonnegative(-n) for n in p.needs) for p in found_all) > 1:
+    if sum(p.diverges(dom) for p in found_all) > 1:
         return None  # terms that diverge one by one may cancel
-    return Value(Add(*(c * p.value for c, p in zip(terms.values(), found_all, strict=True))), found_all[0].name, needs)
+    return Value.sum(found_all, terms.values())

@@ -11,7 +11,7 @@ from ..core.model import Declared, Density, Sample
 from ..core.nodes import RANKED, Greatest, Ind, Law, Least, Reducer, Total, outermost, put, symbol
 from ..core.probe import varies
 from ..core.sample import as_one_sum, gather, total
-from ..core.steps import Work
+from ..core.steps import Text, Work
 from ..core.tidy import simplify, tidy
 from .blocks import Block, as_density, unused, within
 from .catalogue import find
@@ -34,7 +34,7 @@ def sample_of(atom: Expr, model: Declared) -> Sample:
 
 
 def _blocks(atoms: list[Expr], sample: Sample, work: Work, names: list[Symbol], hints: list[Expr]) -> list[Block]:
-    n, _x = sample.size, sample.x
+    n = sample.size
     singles = [a for a in atoms if a.is_Symbol]
     sums, ranked = [a for a in atoms if isinstance(a, Total)], [a for a in atoms if isinstance(a, RANKED)]
     if any(
@@ -89,14 +89,15 @@ def _blocks(atoms: list[Expr], sample: Sample, work: Work, names: list[Symbol], 
             except Stuck:
                 continue
             if find(law.name).residual and not sample.covariates:
-                statistic, rest = (quoted(side, law, n) for side in find(law.name).residual.split("~"))
+                theorem, _, claim = find(law.name).residual.rpartition(":")
+                statistic, rest = (quoted(side, law, n) for side in claim.split("~"))
                 statistic = statistic.xreplace(
                     {next(iter(statistic.atoms(type(sample.row)) - set(sample.covariates))): h}
                 )
                 sheet.require(n >= 2)
-                theorem = "Cochran's" if law.name == "Normal" else "Tweedie's"
                 sheet.say(
-                    rf"By {theorem} theorem, $# = # \sim #$, independently of $#$.",
+                    r"By #, $# = # \sim #$, independently of $#$.",
+                    Text(theorem or "a known result"),
                     capital(names[1], names[1]),
                     statistic,
                     tidy(rest, work.dom),

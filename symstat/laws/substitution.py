@@ -1,18 +1,18 @@
 """The search for a change of variable that brings an integral to a known kernel."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import sympy as sp
 from sympy import Add, Derivative, Expr, Integral, Mul, S, Symbol, Tuple, cos, exp, log, oo, pi, sin
 
 from ..core.algebra import coefficients, collect, flat, linear, powers, product, refine, remembered, separate
-from ..core.calculus import derivative
+from ..core.calculus import monotone
 from ..core.domain import Domain
 from ..core.errors import Stuck
 from ..core.nodes import Reducer, fresh, outermost
 from ..core.ring import factor, vanishes
-from ..core.solve import limit, roots
+from ..core.solve import limit, roots_between
 from ..core.steps import Tex
 from ..core.tidy import simplify, size
 from .kernels import Value, recognise
@@ -127,12 +127,11 @@ class _Search:
                     break
                 values.append(found)
             else:
-                failing = [
-                    t for t, v in zip(terms, values, strict=True) if any(self.dom.nonnegative(-n) for n in v.needs)
-                ]
-                if len(failing) < 2 or _cannot_cancel(list(terms), core, x, lo, hi, inside):
-                    whole = Add(*(c * v.value for c, v in zip(terms.values(), values, strict=True)))
-                    return Value(constant * whole, max(v.name for v in values), [n for v in values for n in v.needs])
+                if sum(v.diverges(self.dom) for v in values) < 2 or _cannot_cancel(
+                    list(terms), core, x, lo, hi, inside
+                ):
+                    whole = Value.sum(values, terms.values())
+                    return replace(whole, value=constant * whole.value)
         return None
 
     def groups(self, f: Expr, x: Symbol, inside: Domain) -> list[Expr]:
@@ -154,11 +153,9 @@ class _Search:
             if not (route := self.find(part, x, lo, hi, depth)):
                 return None
             values.append(route.found)
-        if sum(any(self.dom.nonnegative(-n) for n in v.needs) for v in values) > 1:
+        if sum(v.diverges(self.dom) for v in values) > 1:
             return _by_primitives(parts, x, lo, hi, self.dom)  # parts that diverge one by one may cancel
-        return Route(
-            Value(Add(*(v.value for v in values)), max(v.name for v in values), [n for v in values for n in v.needs])
-        )
+        return Route(Value.sum(values))
 
 
 def _cannot_cancel(terms: list[Expr], core: Expr, x: Symbol, lo: Expr, hi: Expr, inside: Domain) -> bool:
@@ -175,7 +172,7 @@ def _by_primitives(parts: list[Expr], x: Symbol, lo: Expr, hi: Expr, dom: Domain
     for part in parts:
         if hi == oo and (line := linear(factor(1 / part), x, inside)) and inside.positive(lo + line[0] / line[1]):
             value, weight = value - log(lo + line[0] / line[1]) / line[1], weight + 1 / line[1]
-        elif (route := find_route(part, x, lo, hi, dom)) and not any(dom.nonnegative(-n) for n in route.found.needs):
+        elif (route := find_route(part, x, lo, hi, dom)) and not route.found.diverges(dom):
             value, needs = value + route.found.value, needs + route.found.needs
         else:
             return None
@@ -245,20 +242,12 @@ def _changes(
         )
     for g in dict.fromkeys(_candidates(kernel, x, lo, hi, inside)):
         try:
-            side = inside.direction(refine(derivative(g, x), inside))
+            side = monotone(g, x, inside)
             a, b = [limit(g, x, end, inside, patient=False) for end in (lo, hi)][:: side or 1] if side else (0, 0)
             if side and (a, b) == (-oo, 0):
                 g, a, b, side = -g, S.Zero, oo, -side
             image = dom.between(u, a, b)
-            back = (
-                [
-                    r
-                    for r in roots(g - u, x, image.between(x, lo, hi))
-                    if not (image.at_most(r, lo) or image.at_most(hi, r))
-                ]
-                if side
-                else []
-            )
+            back = roots_between(g - u, x, lo, hi, image) if side else []
             if len(back) == 1:
                 new = product(powers(flat(f.xreplace({x: back[0]}) * side * back[0].diff(u), image), image))
                 yield Tex("# = #", u, g), constant * new, a, b

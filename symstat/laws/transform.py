@@ -1,18 +1,18 @@
 """The law of a function of one random variable, and of two."""
 
+from contextlib import suppress
 from dataclasses import replace
-from functools import cmp_to_key
 from itertools import pairwise
 
 from sympy import Abs, Add, Expr, S, Symbol, oo
 
 from ..core.algebra import linear, refine
-from ..core.calculus import derivative
+from ..core.calculus import derivative, monotone
 from ..core.domain import Domain
 from ..core.errors import Stuck
 from ..core.model import Density, Piece
 from ..core.nodes import Ind, parts_of
-from ..core.solve import limit, roots
+from ..core.solve import limit, roots_between
 from ..core.steps import Tex, Work
 from ..core.tidy import simplify
 from .expectation import capital, mass
@@ -21,12 +21,7 @@ from .lines import Line, in_pieces
 
 
 def _sorted(values: list[Expr], dom: Domain) -> list[Expr]:
-    def order(a: Expr, b: Expr) -> int:
-        if not (dom.at_most(a, b) or dom.at_most(b, a)):
-            raise Stuck("the order of two ends of the range is not known")
-        return -1 if dom.at_most(a, b) else 1
-
-    return sorted(dict.fromkeys(values), key=cmp_to_key(order))
+    return dom.ordered(values, lambda _: Stuck("the order of two ends of the range is not known"))
 
 
 def as_table(density: Density) -> Density:
@@ -50,21 +45,19 @@ def _branches(g: Expr, x: Symbol, piece: Piece, y: Symbol, dom: Domain) -> list[
     stretches: list[tuple[Expr, Expr]] = []
     for a, b in pairwise([piece.lo, *cuts, piece.hi]):
         inside = dom.between(x, a, b)
-        slope = refine(g, inside).diff(x)
-        turns = (
-            []
-            if inside.direction(slope) and not g.has(1 / x)
-            else kinks(Abs(slope, evaluate=False) + Abs(1 / slope, evaluate=False), x, a, b, dom)
-        )
+        slope, turns = (h := refine(g, inside)).diff(x), []
+        if not (monotone(h, x, inside) and inside.nonzero(slope)):
+            with suppress(*[Stuck] * bool(monotone(h, x, inside))):
+                turns = kinks(Abs(slope, evaluate=False) + Abs(1 / slope, evaluate=False), x, a, b, dom)
         stretches += pairwise([a, *turns, b])
     for a, b in stretches:
         inside = dom.between(x, a, b)
         h = refine(g, inside)
-        if not h.has(x) or not (side := inside.direction(derivative(h, x))):
+        if not h.has(x) or not (side := monotone(h, x, inside)):
             raise Stuck("the function is not shown to be strictly monotone")
         lo, hi = [simplify(limit(h, x, end, inside), dom) for end in (a, b)][::side]
         image = dom.between(y, lo, hi)
-        back = [r for r in roots(h - y, x, image.between(x, a, b)) if not (image.at_most(r, a) or image.at_most(b, r))]
+        back = roots_between(h - y, x, a, b, image)
         if len(back) != 1:
             raise Stuck("the function could not be inverted")
         formula = refine(piece.formula, inside).xreplace({x: back[0]}) * side * back[0].diff(y)

@@ -42,7 +42,7 @@ DRAWS = 500_000
 def _as_likely(name: str, value: Array, setting: Setting, point: Point) -> bool:
     """Whether another value of one parameter maximises the likelihood too. That takes a kink or an edge."""
     model, notes = setting.model, setting.answer.notes
-    if not (setting.find == "mle" and name in notes and notes[name].has(*RANKED)):
+    if not ("maximum" in setting.traits and name in notes and notes[name].has(*RANKED)):
         return False
     best, f = {p: evaluate(notes[p.name], point) for p in model.parameters}, log_likelihood(model)
     other = point | best | {p: value + np.array([0, 1e-12, -1e-12]) for p in best if p.name == name}
@@ -175,7 +175,7 @@ def _numerically(typed: dict[str, Any], setting: Setting) -> Verdict:
         passed = trial.run(setting.check, setting.model, setting.ask, answer, setting.dom)[0]
     except KeyError:  # the check needs more than this field
         passed = None
-    passed = None if passed and setting.find in ("umvue", "bound", "rao-blackwell") else passed  # it shows only a part
+    passed = None if passed and "implied" in setting.traits else passed
     outcome = {True: "agrees with", False: "is refuted by", None: "was not decided by"}[passed]
     return Verdict(passed, f"symstat has no closed form of its own, and this one {outcome} the numerical check")
 
@@ -252,19 +252,20 @@ def _field(name: str, text: str, theirs: Any, setting: Setting, hint: bool) -> V
 
 def _another_interval(typed: dict[str, str], ends: dict[str, Expr], first: Verdict, setting: Setting) -> Verdict:
     """An interval that differs from symstat's may come from another method, or have the right coverage all the same."""
-    if any(e.has(*setting.model.parameters) for e in ends.values()) and setting.find == "interval":
+    if any(e.has(*setting.model.parameters) for e in ends.values()) and "interval" in setting.traits:
         return Verdict(False, "it holds an unknown parameter, so it cannot be computed from the data")
-    if setting.ask.method not in (None, "exact") or setting.find != "interval":
+    if setting.ask.method not in (None, "exact") or "interval" not in setting.traits:
         return first
     for method in ("wald", "score", "chebyshev", "hoeffding", "excess") if setting.ask.method is None else ():
         found = setting.again(method=method)
-        other = replace(setting, answer=Answer(found.answer), values=found.value, oracle=lambda *_, **__: Answer)
+        other = replace(setting, answer=Answer(found.answer), values=found.value)
         if found.answer and all(_agrees(name, typed[name], ends[name], other) for name in ends):
             return Verdict(True, f"it is the {method} interval, and not the {setting.answer.notes['method']} one")
-    if not any(map(setting.model.is_random, ends.values())):
+    if not any(e.atoms(Symbol) for e in ends.values()):
+        lower, upper = (evaluate(ends[name], setting.data) for name in ("lower", "upper"))
         return (
             first
-            if first.slip
+            if first.slip or lower > setting.values.get("upper", np.inf) or upper < setting.values.get("lower", -np.inf)
             else replace(
                 first, correct=None, diagnosis=f"{first.diagnosis}; it may rest on another pivot, so give its formula"
             )
@@ -272,7 +273,7 @@ def _another_interval(typed: dict[str, str], ends: dict[str, Expr], first: Verdi
     gaps, model = [], setting.model
     for point in islice(trial.trial_points(model, setting.ask, setting.answer, setting.dom), 3):
         samples = draw(model, point, np.random.default_rng(0).random((DRAWS, width(model, point))))
-        target = model.parameters[0] if setting.ask.of is None else setting.ask.of
+        target = setting.ask.target(model)
         covers = evaluate(And(ends["lower"] <= target, target <= ends["upper"]), samples)
         gaps.append(np.mean(covers) - evaluate(setting.ask.level, point))
     if gaps and np.max(np.abs(gaps)) < 2 / DRAWS**0.5 and first.slip != "n-1":  # which a simulation cannot see

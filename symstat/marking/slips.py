@@ -265,7 +265,7 @@ def _fitting(
         if name and explains(lambda: again(name, ours, setting), theirs):
             yield slip
     forward, backward = _edits(ours, setting), _edits(theirs, setting)
-    estimated = setting.find in ("mle", "mom", "umvue", "bayes") and _is_scale(symbol(name), setting)
+    estimated = "estimate" in setting.traits and _is_scale(symbol(name), setting)
     estimated &= setting.model.samples[0].density.law is not None  # only a named law has two conventions
     if explains(forward["reciprocal"], theirs) and not explains(forward["rate-scale"], theirs):
         yield "rate-scale" if estimated else "reciprocal"

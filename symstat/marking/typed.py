@@ -48,6 +48,10 @@ def _interval(text: str) -> list[str]:
     return [sides[0], sides[4]] if len(sides) == 5 else items(outside(text, r"\bin\b")[-1])
 
 
+def _ambiguous(fields: list[str]) -> InputError:
+    return InputError(f"the answer has several fields ({', '.join(fields)}), so give `mine` as a table by field")
+
+
 def by_field(mine: Any, setting: Setting) -> dict[str, str]:
     fields = list(setting.answer.fields or setting.values or setting.ask.targets(setting.model))
 
@@ -67,7 +71,7 @@ def by_field(mine: Any, setting: Setting) -> dict[str, str]:
     head, text = named[0] if named else statements[0]  # what follows is a range, such as `y > 0`
     if "lower" in fields and "upper" in fields and len(ends := _interval(text)) == 2:
         return dict(zip(("lower", "upper"), ends, strict=True))
-    if len(fields) > 1 and setting.find in ("fisher", "mle", "mom", "umvue", "crlb", "score", "bayes"):
+    if len(fields) > 1 and "per-parameter" in setting.traits:
         return _several(named, text, fields, setting)
     called_law = re.fullmatch(r"[A-Z]\w*\s*\(.*\)", text) and len(items(text[text.index("(") :])) > text.startswith(
         "Gamma"
@@ -84,7 +88,7 @@ def by_field(mine: Any, setting: Setting) -> dict[str, str]:
         return {"reject" if re.search("[<>]", text) else "p_value" if head.startswith("p") else "statistic": text}
     main = main or ["variance"] * (setting.find == "asymptotic")
     if not (called or main):
-        raise InputError(f"the answer has several fields ({', '.join(fields)}), so give `mine` as a table by field")
+        raise _ambiguous(fields)
     return called or {main[0]: text}
 
 
@@ -106,5 +110,5 @@ def _several(named: list[tuple[str, str]], text: str, fields: list[str], setting
         name: body for head, body in named for name in fields if re.search(rf"\b{name.removesuffix('^2')}(\b|_)", head)
     }
     if not found:
-        raise InputError(f"the answer has several fields ({', '.join(fields)}), so give `mine` as a table by field")
+        raise _ambiguous(fields)
     return found

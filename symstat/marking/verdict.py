@@ -4,15 +4,11 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from sympy import Expr
-
 from ..core.answer import Answer, Ask
 from ..core.domain import Domain
-from ..core.evaluate import Array
+from ..core.evaluate import Point
 from ..core.model import Declared
 from ..notation.vocabulary import Scope
-
-Point = dict[Expr, Array]
 
 
 @dataclass(frozen=True)
@@ -65,6 +61,7 @@ class Setting:
     parse: Callable[[str], Any]
     oracle: Callable[..., Any]  # the checked result of another question on the same model
     check: Callable[..., None]  # the numerical check of this one
+    traits: list[str]  # as in the table of questions
     data: Point = field(default_factory=dict)
     values: dict[str, Any] = field(default_factory=dict)
 

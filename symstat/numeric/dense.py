@@ -1,6 +1,6 @@
 """Matrix expressions in floating point, for the small matrices on which formulas are tried."""
 
-from functools import lru_cache, reduce
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -29,11 +29,6 @@ OPERATIONS: dict[type, Any] = {
     Transposed: np.transpose, Inverse: np.linalg.inv, Det: np.linalg.det, Trace: np.trace, Dot: np.trace,
     Largest: lambda a: np.max(np.abs(a)), Word: np.asarray, Named: np.asarray,
 }  # fmt: skip
-
-
-@lru_cache(maxsize=256)
-def _letters(e: Basic) -> frozenset[Basic]:
-    return frozenset(e.free_symbols)
 
 
 class Dense:
@@ -84,6 +79,6 @@ class Dense:
         if e.is_Rational:
             return float(e)
         inner = {a: self(a) for a in outermost(e, Node)}
-        for s in sorted(_letters(e) - self.point.keys(), key=str):
+        for s in sorted(e.free_symbols - self.point.keys(), key=str):
             self.point[s] = self.rng.uniform(0.05, 0.3) if s.name.startswith("alpha") else self.rng.uniform(0.6, 1.8)
         return evaluate(e, self.point | inner)

@@ -6,12 +6,14 @@ from itertools import islice, permutations
 
 import numpy as np
 from sympy import Abs, And, Basic, Expr, Mul, Piecewise, S, Symbol, log
+from sympy.core.relational import Relational
 
 from ..core.answer import Prior
 from ..core.domain import Domain
 from ..core.errors import InputError, Stuck
 from ..core.evaluate import Array, Point, evaluate
 from ..core.model import Declared, Density
+from ..core.nodes import is_strict
 from ..core.probe import points
 from .draws import admissible, log_likelihood
 from .grid import Estimate, Grid, breaks, crossings, integers, interval, join, peak
@@ -19,9 +21,9 @@ from .grid import Estimate, Grid, breaks, crossings, integers, interval, join, p
 Objective = Callable[[Point], Array]
 
 
-def derivatives(f: Callable[[Array], Array], at: Array) -> tuple[Array, Array]:
+def derivatives(f: Callable[[Array], Array], at: Array, least: Array = 1e-2) -> tuple[Array, Array]:
     """The gradient and the Hessian, by central differences. f takes points as the columns of an array."""
-    h, k = 1e-4 * np.maximum(np.abs(at), 1e-2), len(at)
+    h, k = 1e-4 * np.maximum(np.abs(at), least), len(at)
     a, b = (np.diag(h)[:, :, None] * np.ones(k)), (np.diag(h)[:, None, :] * np.ones((k, 1)))
     values = [f((at[:, None, None] + i * a + j * b).reshape(k, -1)).reshape(k, k) for i in (1, -1) for j in (1, -1)]
     with np.errstate(all="ignore"):
@@ -48,6 +50,7 @@ def maximum(
 ) -> tuple[dict[Symbol, float], Array]:
     """The highest point found by scans along each axis from many starts, then polished; and the Hessian there."""
     theta = model.parameters
+    least = np.array([1e-300 if model.dom.positive(p) else 1e-2 for p in theta])  # a positive one has its own scale
 
     def f(columns: Array) -> Array:
         at = {**point, **dict(zip(theta, columns, strict=True))}
@@ -81,13 +84,17 @@ def maximum(
         from scipy.optimize import minimize
 
         options = {"xatol": 1e-7, "fatol": 1e-11, "maxfev": 500 * len(theta)}
-        with np.errstate(all="ignore"):
-            ends = [
-                minimize(lambda v: -float(f(v)), end, method="Nelder-Mead", options=options).x
-                for end in sorted(ends, key=lambda e: -f(e))[:3]
-            ]
+
+        def polished(end: Array) -> Array:
+            unit = np.where(least < 1e-2, np.maximum(np.abs(end), 1e-12), 1)
+            with np.errstate(all="ignore"):
+                return (
+                    unit * minimize(lambda v: -float(f(unit * v)), end / unit, method="Nelder-Mead", options=options).x
+                )
+
+        ends = [polished(end) for end in sorted(ends, key=lambda e: -f(e))[:3]]
     best = max(ends, key=lambda end: float(f(end)))
-    slope, bend = derivatives(f, best)
+    slope, bend = derivatives(f, best, least)
     smooth = np.all(np.isfinite(bend)) and np.all(np.linalg.eigvalsh(bend) < 0)
     scale = np.sqrt(np.abs(np.diag(bend)))
     if (
@@ -100,7 +107,7 @@ def maximum(
     for _ in range(3 * bool(smooth) * model.space.integers.isdisjoint(theta)):
         step = best - np.linalg.solve(bend, slope)
         if f(step) >= f(best) - 1e-10:
-            best, (slope, bend) = step, derivatives(f, step)
+            best, (slope, bend) = step, derivatives(f, step, least)
     for i, j in permutations(
         range(len(theta)), 2
     ):  # a spike, as one parameter sits on an observation and another vanishes
@@ -110,11 +117,12 @@ def maximum(
         if np.any(np.isfinite(f(spike)) & (f(spike) > f(best)) & (f(beside) <= f(best))):
             raise Stuck("the likelihood is higher at a spike than at any smooth maximum, so it may be unbounded")
     at = {**point, **dict(zip(theta, best, strict=True))}
-    strict = [c for c in model.space.facts if getattr(c, "rel_op", "") in ("<", ">") and c.has(*theta)]
+    gaps = [(c, evaluate(c.gts - c.lts, at)) for c in model.space.facts if is_strict(c) and c.has(*theta)]
+    halved = {p: f(best * (1 - np.eye(len(best))[i] / 2)) < f(best) - 1e-3 for i, p in enumerate(theta)}
     if (
         not np.isfinite(f(best))
-        or np.max(np.abs(best)) > 1e6 * (1 + np.max(np.abs(data)))
-        or any(evaluate(c.gts - c.lts, at) < 1e-6 for c in strict if interior)
+        or np.max(np.abs(best)) > 1e6 * (1 + np.max(np.abs(data)) + 1 / (np.max(np.abs(data)) or 1))
+        or any(gap < 1e-6 and not (c.lts == 0 and halved.get(c.gts)) for c, gap in gaps if interior)
         or any(f(best * (1 + np.eye(len(best))[i])) >= f(best) - 1e-9 and abs(b) > 5 for i, b in enumerate(best))
         or (f(2 * best) >= f(best) - 1e-9 and np.max(np.abs(best)) > 5)
     ):
@@ -145,8 +153,13 @@ class Cloud:
     log_kernel: Objective
 
     def mean(self, g: Expr) -> Estimate:
-        whole, part = self.grid.normalised().total(), self.grid.normalised().total(evaluate(g, self.at))
-        return Estimate(part.value, part.error + abs(part.value) * whole.error)
+        grid, values = self.grid.normalised(), evaluate(g, self.at)
+        whole, part, jumps = grid.total(), grid.total(values), 0.0
+        if any(
+            sum(np.shape(self.at.get(s, 0)) == grid.x.shape for s in c.free_symbols) > 1 for c in g.atoms(Relational)
+        ):
+            jumps = np.linalg.norm(np.exp(grid.log_weight[1:])[np.diff(values) != 0]) / 2  # an edge across the cells
+        return Estimate(part.value, part.error + abs(part.value) * whole.error + float(jumps))
 
     def rough_quantile(self, g: Expr, p: float) -> float:
         values = np.nan_to_num(evaluate(g, self.at) + 0 * self.grid.x)

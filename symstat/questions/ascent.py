@@ -41,7 +41,7 @@ def ascend(slope: Expr, s: Symbol, span: Span, work: Work, inside: Domain, name:
     shown, (lo, hi) = as_derived(slope, inside), (b.value for b in span)
     label = Tex(r"\frac{\partial #}{\partial #}", name, s)
     if is_zero(slope, inside):
-        work.say(
+        work.caveat(
             "$#$ is constant in $#$ between $#$ and $#$, so every value there is a maximiser. Take the middle one.",
             name,
             s,
@@ -93,7 +93,7 @@ def ascend(slope: Expr, s: Symbol, span: Span, work: Work, inside: Domain, name:
             inside.direction((core / s**k).diff(s)) < 0 for k in (1, 2) if inside.positive(s)
         )
     if len(found) > 1:
-        found = [r for r in found if not (work.dom.at_most(r, lo) or work.dom.at_most(hi, r))] or found
+        found = [r for r in found if not work.dom.outside(r, lo, hi)] or found
     if not found and (concave or falling):
         raise NoClosedForm("no stationary point lies in the range")
     alone = len(found) == 1
@@ -119,8 +119,8 @@ def ascend(slope: Expr, s: Symbol, span: Span, work: Work, inside: Domain, name:
         work.say("It is the only stationary point, and the second derivative is negative there, so it is the maximum.")
     else:
         _best_by_trial(slope, [best], s, span, work.dom)
-        work.say(
-            "That the derivative is positive below it and negative above it was checked numerically, and not proved."
+        work.caveat(
+            "That the derivative is positive below this root and negative above it was checked numerically, and not proved."
         )
     if not (concave or falling):
         work.require(

@@ -21,8 +21,7 @@ from ..laws.statistics import random_atoms
 from ..laws.transform import transform
 from .distribution import single
 from .estimation import hat, maximum_likelihood
-from .information import gradient, information, interior, inverse
-from .posterior import one_target
+from .information import interior, mle_variance
 
 
 class OnlyConsistent(Stuck):
@@ -45,7 +44,7 @@ def limit_law(estimator: Expr, model: Declared, work: Work) -> LimitLaw:
     """The estimator as a smooth function of means, sample quantiles and extremes."""
     sample = single(model)
     x, n, density = sample.x, sample.size, sample.density
-    if not n.is_Symbol or sample.covariates or sample.censored is not None:
+    if not n.is_Symbol or not sample.is_iid:
         raise Stuck("limits are derived for an identically distributed sample of symbolic size")
     e = refine(gather(estimator, work.dom), work.dom)
     marks, centres, influences, levels, edges = {}, {}, {}, {}, {}
@@ -202,7 +201,7 @@ def _of_two_samples(estimator: Expr, model: Declared, work: Work) -> Answer:
     atoms = random_atoms(e, model)
     if (
         model.paired
-        or any(s.covariates or s.censored is not None or not s.size.is_Symbol for s in model.samples)
+        or not all(s.is_iid and s.size.is_Symbol for s in model.samples)
         or not all(isinstance(a, Total) and not outermost(a.term, Reducer) and not a.term.has(*sizes) for a in atoms)
     ):
         raise Stuck("with two samples, limits are derived for functions of their means")
@@ -227,10 +226,9 @@ def asymptotic(model: Declared, ask: Ask, work: Work) -> Answer:
     if estimator is not None and len(model.samples) > 1:
         return _of_two_samples(estimator, model, work)
     if estimator is None:
-        target, sheet = one_target(model, ask), work.aside()
+        target, sheet = ask.target(model), work.aside()
         try:
-            slope = gradient(target, model)
-            spread = simplify(n * (slope.T * inverse(information(model, sheet), sheet) * slope)[0], sheet.dom)
+            spread = simplify(n * mle_variance([target], model, sheet)[0], sheet.dom)
             if spread.has(n) or spread == 0:
                 raise Stuck("the information is not n times that of one observation")
             work.adopt(sheet)

@@ -68,15 +68,10 @@ def goodness_of_fit(model: Declared, ask: Ask, work: Work) -> Answer:
     ratio = 2 * Add(*(count * log(count / e) for count, e in expected.items()))
     law = Law("ChiSquared", df)
     work.say(
-        r"Pearson's statistic is $\sum (O - E)^2/E$, and the likelihood-ratio statistic against free cells is $2 \sum O \log(O/E)$. With $#$ cells and $#$ estimated parameters, both are asymptotically $#$ under the null, so the p-values are approximate.",
+        r"Pearson's statistic is $\sum (O - E)^2/E$, and the likelihood-ratio statistic against free cells is $2 \sum O \log(O/E)$. With $#$ cells and $#$ estimated parameters, both are asymptotically $#$ under the null.",
         len(cells), len(free), law,
-    )  # fmt: skip
-    answer = (
-        Answer(notes={f"null {p}": v for p, v in fixed.items()})
-        .put("pearson", pearson, "X^2")
-        .put("lrt", ratio, "G^2")
-        .put("df", S(df), r"\mathrm{df}")
-    )
+    ).caveat("The p-values are approximate.")  # fmt: skip
+    answer = Answer(null=fixed).put("pearson", pearson, "X^2").put("lrt", ratio, "G^2").put("df", S(df), r"\mathrm{df}")
     answer.put("critical", Quantile(law, 1 - ask.size), "c").put("p_value", 1 - Cdf(law, pearson), "p")
     answer.put("reject", pearson > Quantile(law, 1 - ask.size), r"\text{reject if}")
     answer.finished = set(answer.fields)

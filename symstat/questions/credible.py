@@ -11,12 +11,12 @@ from ..core.steps import Work, decimal
 from ..core.tidy import simplify
 from ..laws.quantiles import quantile
 from .information import inverse
-from .posterior import Posterior, from_posterior, highest, joint_mode, marginal, one_target, or_implicit
+from .posterior import Posterior, from_posterior, highest, joint_mode, marginal, or_implicit
 
 
 @or_implicit
 def credible(model: Declared, ask: Ask, work: Work) -> Answer:
-    target, outside = one_target(model, ask), 1 - ask.level
+    target, outside = ask.target(model), 1 - ask.level
 
     def ends(post: Posterior, sheet: Work) -> list[Expr]:
         first = post.blocks[0]
@@ -54,7 +54,7 @@ def credible(model: Declared, ask: Ask, work: Work) -> Answer:
 
 @or_implicit
 def laplace(model: Declared, ask: Ask, work: Work) -> Answer:
-    target = one_target(model, ask)
+    target = ask.target(model)
     mode, objective = joint_mode(model, ask.prior, work)
     if any(
         v.has(Max, Min, Piecewise) or not is_zero(gather(objective.diff(p).xreplace(mode), work.dom), work.dom)

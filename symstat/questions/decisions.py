@@ -20,11 +20,12 @@ from ..laws.quantiles import quantile
 from ..laws.statistics import decompose, random_atoms
 from .ascent import ascend
 from .asymptotics import limit_law
+from .cells import dirichlet
 from .estimation import hat
 from .evidence import prior_constant
 from .information import crlb
 from .likelihood import data_domain
-from .posterior import Posterior, from_posterior, highest, joint_mode, marginal, one_target, or_implicit
+from .posterior import Posterior, from_posterior, highest, joint_mode, marginal, or_implicit
 
 
 def loss_of(ask: Ask, target: Expr) -> Expr:
@@ -37,7 +38,7 @@ def loss_of(ask: Ask, target: Expr) -> Expr:
 
 def target_of(model: Declared, ask: Ask) -> Expr:
     named = [p for p in model.parameters if isinstance(ask.loss, Expr) and ask.loss.has(p)]
-    return named[0] if ask.of is None and len(named) == 1 else one_target(model, ask)
+    return named[0] if ask.of is None and len(named) == 1 else ask.target(model)
 
 
 def mean_squared_error(estimator: Expr, target: Expr, model: Declared, work: Work) -> Expr:
@@ -68,7 +69,7 @@ def risk(model: Declared, ask: Ask, work: Work) -> Answer:
 
 
 def efficiency(model: Declared, ask: Ask, work: Work) -> Answer:
-    target, answer, n = one_target(model, ask), Answer(), model.samples[0].size
+    target, answer, n = ask.target(model), Answer(), model.samples[0].size
     best = crlb(model, replace(ask, of=target), work).fields["value"] if ask.versus is None else None
 
     def ratio(sheet: Work) -> Expr:
@@ -163,6 +164,9 @@ def action(target: Expr, ask: Ask, post: Posterior, work: Work) -> Expr:
 
 @or_implicit
 def bayes(model: Declared, ask: Ask, work: Work) -> Answer:
+    if ask.of is None and ask.loss in (None, "squared") and (means := dirichlet(model, ask, work)):
+        work.say("Under squared error, the Bayes estimator is the posterior mean.")
+        return Answer({name: means.fields[f"mean({name})"] for name in ask.targets(model)})
     answer = Answer()
     if ask.loss == "map" and ask.of is None:
         for p, value in joint_mode(model, ask.prior, work)[0].items():

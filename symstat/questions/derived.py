@@ -45,13 +45,7 @@ def _joint(pair: list[Expr], model: Declared, work: Work) -> tuple[Expr, Basic, 
             and len(second := roots(h.xreplace({a: first[0]}) - v, b, known)) == 1
         ):
             back = {b: simplify(second[0], known), a: simplify(first[0].xreplace({b: second[0]}), known)}
-            region = [
-                S(c.xreplace(back))
-                for block in blocks
-                for c in [
-                    block.density.support(block.variable).replace(lambda r: hasattr(r, "gts"), lambda r: r.gts > r.lts)
-                ]
-            ]
+            region = [S(block.density.support(block.variable, closed=False).xreplace(back)) for block in blocks]
             known = known.without(*variables).assume(*region)
             jacobian = simplify(Abs(Matrix(list(back.values())).jacobian([u, v]).det()), known)
             work.say(
@@ -112,10 +106,7 @@ def covariance(model: Declared, ask: Ask, work: Work) -> Answer:
 
     def zero(sheet: Work) -> Expr:
         for e in (e for e in (g, h) if not (sheet.dom.nonnegative(e) and sheet.dom.nonnegative(1 - e))):
-            try:
-                expectation(e, model, sheet)
-            except Stuck:
-                sheet.say("So the covariance is zero, provided that $#$ has a mean, which was not derived.", e)
+            expectation(e, model, sheet)  # without the means there is no covariance
         return S.Zero
 
     answer.attempt("independent", independent, work)
@@ -158,9 +149,7 @@ def _given_an_observation(model: Declared, ask: Ask, work: Work) -> Answer:
         raise Absent("the value that is given lies outside the support")
     work.say("The rest of the sample is independent of $#$, so that acts as a constant.", held)
     density = transform(others[0].density, g, ask.y, work).subs({held: value})
-    if density.support(ask.y) is not S.true:
-        work.say("The density below holds where $#$.", density.support(ask.y, closed=False))
-    return Answer().put("density", density.formula, r"f(# \mid #)", ask.y, ask.given)
+    return Answer().on(density).put("density", density.formula, r"f(# \mid #)", ask.y, ask.given)
 
 
 def _given_an_event(model: Declared, ask: Ask, work: Work) -> Answer:
@@ -184,8 +173,7 @@ def _conditional_law(model: Declared, ask: Ask, work: Work) -> Answer:
         density = transform(pair[0], ask.of.xreplace(BARE), ask.y, work).subs(pair[1])
         if not density.free_symbols & {symbol("y")}:
             density = density.named(symbol("y"))
-        work.say("This holds where $#$.", density.support(density.variable, closed=False))
-        return Answer().put("density", density.formula, r"f(# \mid #)", density.variable, ask.given)
+        return Answer().on(density).put("density", density.formula, r"f(# \mid #)", density.variable, ask.given)
     sample, y, given = single(model), ask.y, ask.given
     atoms = random_atoms(ask.of, model)
     held, value = ask.condition
@@ -231,12 +219,10 @@ def _conditional_law(model: Declared, ask: Ask, work: Work) -> Answer:
         x, closed=False
     )
     formula = simplify(joint / marginal.formula, marginal.inside(work.dom).assume(region))
-    work.say(
-        "Divide the joint density of the observation and the statistic by the density of the statistic. This holds where $#$.",
-        region.xreplace({x: y, t: value}),
-    )
+    work.say("Divide the joint density of the observation and the statistic by the density of the statistic.")
     work.dom = work.dom.assume(region.xreplace({x: y, t: gather(value, work.dom)})).whole(*[y] * own.discrete)
-    return Answer().put("density", formula.xreplace({x: y, t: value}), r"f(# \mid #)", y, given)
+    answer = Answer(support=region.xreplace({x: y, t: value}), lattice=y if own.on_integers else None)
+    return answer.put("density", formula.xreplace({x: y, t: value}), r"f(# \mid #)", y, given)
 
 
 def _extreme_of_singles(e: Expr, model: Declared, y: Symbol, work: Work) -> Density | None:
@@ -258,8 +244,7 @@ def law(model: Declared, ask: Ask, work: Work) -> Answer:
         if ask.given is not None or ask.method in ("cdf", "mgf"):
             raise Stuck("the law of a pair is derived by the Jacobian, and with no condition")
         formula, region, (u, v) = _joint(ask.of, model, work)
-        work.say("The density below holds where $#$.", region)
-        return Answer(notes={"region": region, "u": u, "v": v}).put("density", formula, "f(#, #)", u, v)
+        return Answer(support=region, notes={"u": u, "v": v}).put("density", formula, "f(#, #)", u, v)
     if ask.given is not None:
         if ask.method:
             raise InputError("`method` does not go with `given`: a conditional law is a ratio of densities")
@@ -283,9 +268,8 @@ def law(model: Declared, ask: Ask, work: Work) -> Answer:
             scale,
             y / scale,
         )
-        return Answer(notes={"scale": scale}, density=density).put(
-            "density", density.formula.xreplace({y: y / scale}), "f(#)", y
-        )
+        answer = Answer(notes={"scale": scale}, density=density)
+        return answer.put("density", density.formula.xreplace({y: y / scale}), "f(#)", y)
     if ask.method in ("cdf", "mgf"):
         _by_the_route(density, model, ask, work)
     return density_answer(density, work, "f(#)", y)

@@ -3,7 +3,7 @@
 from functools import reduce
 from itertools import product
 
-from sympy import Add, Basic, Eq, Expr, Piecewise, S, exp, floor, log, oo
+from sympy import Add, Basic, Eq, Expr, Piecewise, S, exp, log, oo
 from sympy.core.relational import Relational
 
 from ..core.algebra import collect, logarithm, refine
@@ -81,7 +81,7 @@ def moments(model: Declared, ask: Ask, work: Work) -> Answer:
 def _of_an_extreme(event: Basic, model: Declared, work: Work, label: Tex) -> Expr | None:
     """The largest observation is below a value when each one is, and the smallest above it likewise."""
     sample, atoms, u = model.samples[0], random_atoms(event, model), dummy()
-    simple = len(model.samples) == 1 and not sample.covariates and sample.density.continuous and sample.censored is None
+    simple = len(model.samples) == 1 and sample.is_iid and sample.density.continuous
     if not (simple and hasattr(event, "gts") and len(atoms) == 1 and isinstance(atoms[0], Least | Greatest)):
         return None
     sheet, way = work.aside(), 1 if isinstance(atoms[0], Greatest) else -1
@@ -135,9 +135,8 @@ def tail_of(event: Basic, density: Density, work: Work, label: Tex) -> Expr:
     F = tabulated(name_of(density, work.dom), v)
     if F is None or not hasattr(event, "gts") or F.has(1 / v):
         return mass(density, work, Ind(event), label)
-    side, (end, closed) = as_bound(event, v, density.inside(work.dom))
-    if density.discrete:
-        end = refine(floor(end) if closed == (side < 0) else -floor(-end) - 1, work.dom)
+    side, bound = as_bound(event, v, density.inside(work.dom))
+    end = work.dom.whole_end(side, bound) - int(side > 0) if density.discrete else bound.value
     value = F.xreplace({v: simplify(end, work.dom)})
     work.show(label, 1 - value if side > 0 else value)
     return 1 - value if side > 0 else value

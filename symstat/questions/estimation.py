@@ -11,7 +11,7 @@ from ..core.answer import Answer, Ask
 from ..core.errors import Absent, Divergent, Stuck
 from ..core.evaluate import evaluate
 from ..core.model import Declared
-from ..core.nodes import Greatest, Least, Total, rows_in, symbol
+from ..core.nodes import Greatest, Least, Total, is_strict, rows_in, symbol
 from ..core.probe import points
 from ..core.sample import gather, total
 from ..core.solve import extent, limit, roots
@@ -24,6 +24,7 @@ from ..notation.printer import plain
 from .ascent import NoClosedForm
 from .likelihood import data_domain, log_likelihood, need_parameters, region
 from .optimise import maximise
+from .twins import has_twins
 
 HIGHEST_MOMENT = 6
 
@@ -75,7 +76,7 @@ def maximum_likelihood(model: Declared, work: Work, fixed: dict[Symbol, Expr] | 
         found, sheet = model.memo[key]
     finally:
         work.steps += sheet.steps
-    for fact in (f for f in facts if getattr(f, "rel_op", "") in ("<", ">") and not rows_in(f)):
+    for fact in (f for f in facts if is_strict(f) and not rows_in(f)):
         if is_zero(gather((fact.lhs - fact.rhs).xreplace(found), sheet.dom), sheet.dom):
             raise Absent(f"the likelihood is highest where {plain(fact)} just fails, so the supremum is not attained")
     work.conditions += [c for c in sheet.conditions if c not in work.conditions]
@@ -143,6 +144,8 @@ def mle(model: Declared, ask: Ask, work: Work) -> Answer:
         found = maximum_likelihood(model, work)
     except NoClosedForm:
         work.say("No closed form was found for this. Given data, the likelihood is maximised numerically.")
+        if has_twins(list(ask.targets(model).values()), model):
+            work.caveat("The maximiser is not unique, since two parameter values give the same law. One is given.")
         return Answer(implicit=True)
     if ask.of is not None:
         work.say("By the invariance of maximum likelihood, put this into $#$.", ask.of)

@@ -1,16 +1,17 @@
 """Whether different parameter values always give different laws."""
 
 from collections.abc import Iterator
-from itertools import islice, permutations, product
+from itertools import islice, product
 
-from sympy import Expr, Rational, S, Symbol
+from sympy import Add, Basic, Expr, Gt, Matrix, Rational, S, Symbol
 
-from ..core.algebra import depends, is_zero
+from ..core.algebra import collect, depends, is_zero
 from ..core.answer import Answer, Ask
 from ..core.errors import Absent, Stuck
-from ..core.model import Declared
+from ..core.model import Declared, Sample
 from ..core.nodes import symbol
 from ..core.probe import points
+from ..core.sample import total
 from ..core.solve import roots
 from ..core.steps import Tex, Work
 from ..core.tidy import simplify, tidy
@@ -18,6 +19,9 @@ from ..laws.expectation import expect
 from ..laws.family import moving_ends, split
 from .information import interior
 from .likelihood import need_parameters
+from .twins import mirrored
+
+MOST_STATISTICS = 4
 
 
 def _features(model: Declared, work: Work) -> Iterator[list[Expr]]:
@@ -84,11 +88,7 @@ def _determined(features: list[Expr], model: Declared, work: Work) -> bool:
 def _twins(here: dict[Symbol, Expr], features: list[Expr], model: Declared, work: Work) -> Iterator[dict[Symbol, Expr]]:
     """Other points that may give the same law."""
     theta = model.parameters
-    for order in permutations(theta) if len(theta) <= 4 else [theta]:
-        for flips in product(range(4 if len(theta) <= 3 else 3), repeat=len(theta)) if len(theta) <= 4 else []:
-            yield {
-                p: (v := here[q], -v, 1 - v, 1 / v if v else v)[k] for p, q, k in zip(theta, order, flips, strict=True)
-            }
+    yield from mirrored(here)
     for p, q in product(theta, repeat=2):
         moved = here | ({q: here[q] * Rational(11, 10)} if p != q else {})
         yield moved
@@ -106,14 +106,30 @@ def _twins(here: dict[Symbol, Expr], features: list[Expr], model: Declared, work
                 continue
 
 
+def _varied(sample: Sample, model: Declared, work: Work) -> list[Basic]:
+    """That the covariates leave the statistics linearly independent: their Gram determinant is positive."""
+    columns = [collect(t, [sample.x], work.dom) for t in split(sample, model).statistic]
+    if len(columns) > MOST_STATISTICS:
+        raise Stuck(f"the rank of more than {MOST_STATISTICS} sums over the covariates is not written out")
+    gram = Matrix(
+        [
+            [total(Add(*(c * b.get(t, 0) for t, c in a.items())), sample.size, work.dom) for a in columns]
+            for b in columns
+        ]
+    )
+    if not columns or work.dom.positive(volume := gram.det(method="berkowitz")):
+        return []
+    work.say("The covariates must be varied enough that the sums in the likelihood are linearly independent.")
+    return [Gt(tidy(volume, work.dom), 0, evaluate=False)]
+
+
 def identifiable(model: Declared, _: Ask, work: Work) -> Answer:
     need_parameters(model)
     sample = model.samples[0]
     if sample.covariates and sample.size.is_Integer and sample.size < len(model.parameters):
         raise Stuck("with covariates, fewer observations than parameters are not judged")
-    if sample.covariates:
-        work.say("Take the covariates to be varied enough that the sums in the likelihood are linearly independent.")
     edges = interior(model) if len(model.parameters) > 1 else []  # there, one parameter may hide another
+    edges += [c for s in model.samples if s.covariates for c in _varied(s, model, work)]
     stages = _features(model, work)
     features = next(stages)
     if _determined(features, model, work):

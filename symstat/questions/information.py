@@ -10,6 +10,7 @@ from ..core.answer import Answer, Ask
 from ..core.calculus import derivative
 from ..core.errors import Absent, Divergent, Stuck
 from ..core.model import Declared, Density, Piece, Sample
+from ..core.nodes import strict
 from ..core.probe import varies
 from ..core.ring import factor
 from ..core.sample import gather, total
@@ -21,6 +22,7 @@ from ..laws.family import moving_ends, split
 from ..laws.moments import expectation
 from ..notation.printer import plain
 from .likelihood import log_likelihood, need_parameters
+from .twins import refuse_twins
 
 
 def regular(model: Declared, work: Work) -> bool:
@@ -284,10 +286,18 @@ def gradient(target: Expr, model: Declared) -> Matrix:
     return Matrix([derivative(target, p) for p in model.parameters])
 
 
+def mle_variance(targets: list[Expr], model: Declared, work: Work) -> Matrix:
+    """In large samples, by the delta method."""
+    slopes = Matrix([gradient(target, model).T for target in targets])
+    spread = slopes * inverse(information(model, work), work) * slopes.T
+    refuse_twins(targets, model)
+    return spread
+
+
 def interior(model: Declared, target: Expr = S.One) -> list[Basic]:
     """That the parameter is at no edge of its space, and at no corner of the target."""
     edges = [
-        f.gts > f.lts
+        strict(f)
         for f in model.space.facts
         if getattr(f, "rel_op", "") in ("<=", ">=") and f.free_symbols & set(model.parameters) - model.space.integers
     ]

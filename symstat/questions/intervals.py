@@ -7,9 +7,10 @@ from sympy import Expr, log, oo, sqrt
 
 from ..core.algebra import depends, is_zero, linear
 from ..core.answer import Answer, Ask
+from ..core.calculus import monotone
 from ..core.errors import Absent, InputError, Stuck
 from ..core.model import Declared
-from ..core.nodes import STANDARD_NORMAL, Law, Quantile, fresh, symbol
+from ..core.nodes import STANDARD_NORMAL, Law, Quantile, closure, fresh, symbol
 from ..core.sample import gather, total
 from ..core.solve import roots
 from ..core.steps import Tex, Work, decimal
@@ -18,18 +19,18 @@ from ..laws.expectation import covariance, expect
 from .ascent import NoClosedForm
 from .distribution import single
 from .estimation import estimates, maximum_likelihood
-from .information import gradient, information, inverse, regular
+from .information import information, mle_variance, regular
 from .likelihood import log_likelihood, support_facts
 from .optimise import maximise
 from .pivots import invert, pivot_for
-from .posterior import one_target
 from .priors import free_domain
 
 Ends = tuple[Expr, Expr, Expr | None]  # lower, upper, pivot
+APPROXIMATE = "The level is approximate."
 
 
 def _through(target: Expr, p: Expr, ends: list[Expr], model: Declared, work: Work) -> list[Expr]:
-    if not (way := free_domain(model, work.dom).direction(target.diff(p))):
+    if not (way := monotone(target, p, free_domain(model, work.dom))):
         raise Stuck("the target is not monotone in the parameter")
     if target != p:
         work.say(
@@ -63,14 +64,11 @@ def _exact(target: Expr, tail: Expr, model: Declared, ask: Ask, work: Work) -> E
 
 
 def _wald(target: Expr, tail: Expr, model: Declared, _: Ask, work: Work) -> Ends:
-    slope = gradient(target, model)
-    spread = simplify((slope.T * inverse(information(model, work), work) * slope)[0], work.dom)
+    spread = simplify(mle_variance([target], model, work)[0], work.dom)
     best, z = estimates(model, work), Quantile(STANDARD_NORMAL, 1 - tail)
     centre, error = (tidy(e.xreplace(best), work.dom) for e in (target, sqrt(spread)))
-    work.say(
-        "The MLE $#$ is asymptotically normal, with the estimated standard error $#$. The level is approximate.",
-        centre,
-        error,
+    work.say("The MLE $#$ is asymptotically normal, with the estimated standard error $#$.", centre, error).caveat(
+        APPROXIMATE
     )
     return centre - z * error, centre + z * error, (centre - target) / error
 
@@ -83,9 +81,9 @@ def _score(target: Expr, tail: Expr, model: Declared, _: Ask, work: Work) -> End
     standard = simplify(gather(log_likelihood(model, work).diff(p), work.dom) / sqrt(spread), work.dom)
     dom = free_domain(model, work.dom).assume(mark > 0)
     work.say(
-        "The standardised score $#$ is asymptotically standard normal. The ends are where its square equals $z^2$, and the level is approximate.",
+        "The standardised score $#$ is asymptotically standard normal. The ends are where its square equals $z^2$.",
         tidy(standard, dom),
-    )
+    ).caveat(APPROXIMATE)
     try:
         ends = [roots(standard - side * mark, p, dom) for side in (1, -1)]
     except Stuck:
@@ -138,6 +136,7 @@ def _by_the_ratio(target: Expr, tail: Expr, model: Declared, ask: Ask, work: Wor
     work.say(r"By Wilks' theorem the level is about $#$ if the interval is where", decimal(level)).show(
         Tex(r"# \le #", tidy(gap, work.dom), cut)
     )
+    work.caveat(APPROXIMATE)
     dom = free_domain(model, work.dom).assume((mark := fresh("c k", model.symbols)) > 0)
     try:
         ends = roots(gap - mark, p, dom)
@@ -153,7 +152,7 @@ def _about_the_mean(target: Expr, tail: Expr, model: Declared, ask: Ask, work: W
     """Hoeffding, Chebyshev and the normal approximation, each with no unknown left in the width."""
     sample = single(model)
     x, n, density = sample.x, sample.size, sample.density
-    if sample.censored is not None or sample.covariates:
+    if not sample.is_iid:
         raise Stuck("this method needs the mean of an identically distributed sample that is seen in full")
     mean, m = expect(x, density, work), symbol("_mean")
     named = [p for p in model.parameters if mean.has(p)]
@@ -174,7 +173,7 @@ def _about_the_mean(target: Expr, tail: Expr, model: Declared, ask: Ask, work: W
     else:
         spread, sheet = covariance(x, x, density, work), work.aside(work.dom.without(*model.parameters))
         moving = tuple(p for p in model.parameters if spread.has(p))
-        facts = [f.gts >= f.lts if hasattr(f, "gts") else f for f in model.space.facts if moving and f.has(*moving)]
+        facts = [closure(f) for f in model.space.facts if moving and f.has(*moving)]
         try:
             largest = simplify(spread.xreplace(maximise(spread, moving, facts, sheet, Tex(r"\sigma^2"))), work.dom)
         except Absent:
@@ -189,7 +188,7 @@ def _about_the_mean(target: Expr, tail: Expr, model: Declared, ask: Ask, work: W
             )
         else:
             half = Quantile(STANDARD_NORMAL, 1 - tail) * sqrt(largest / n)
-            work.say("Use that in the normal approximation to the mean. The level is approximate.")
+            work.say("Use that in the normal approximation to the mean.").caveat(APPROXIMATE)
     centre, half = line[0] + line[1] * total(sample.row, n, work.dom) / n, half * line[1] * work.dom.direction(line[1])
     return centre - half, centre + half, centre - target
 
@@ -206,7 +205,7 @@ METHODS = {
 
 
 def interval(model: Declared, ask: Ask, work: Work) -> Answer:
-    target, side = one_target(model, ask), ask.side or "both"
+    target, side = ask.target(model), ask.side or "both"
     tail = (1 - ask.level) / (2 if side == "both" else 1)
     if ask.using is not None and ask.method not in (None, "exact"):
         raise InputError("`using` goes with the exact method only")
@@ -218,7 +217,7 @@ def interval(model: Declared, ask: Ask, work: Work) -> Answer:
             return interval(
                 model,
                 replace(ask, method="wald"),
-                work.say("No exact interval was found, so this is the Wald interval."),
+                work.caveat("No exact interval was found, so this is the Wald interval."),
             )
         work.steps += sheet.steps
         if method == "lrt" and isinstance(stuck, NoClosedForm):

@@ -47,7 +47,7 @@ def m_estimator(model: Declared, ask: Ask, work: Work) -> Answer:
 
     def only(e: Expr, sheet: Work) -> Expr:
         lo, hi = (b.value for b in sheet.dom.spans(d)[0])
-        found = [r for r in roots(e, d, sheet.dom) if not (sheet.dom.at_most(r, lo) or sheet.dom.at_most(hi, r))]
+        found = [r for r in roots(e, d, sheet.dom) if not sheet.dom.outside(r, lo, hi)]
         if len(found) != 1:
             raise Stuck("the equation does not have one root in closed form")
         return simplify(found[0], sheet.dom)

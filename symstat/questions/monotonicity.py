@@ -3,6 +3,7 @@
 from itertools import islice
 
 import numpy as np
+from sympy import DiracDelta
 
 from ..core.algebra import logarithm, refine
 from ..core.answer import Answer, Ask
@@ -43,7 +44,9 @@ def monotone_ratio(model: Declared, ask: Ask, work: Work) -> Answer:
             )
         return answer.put("value", True, r"\text{monotone}").put("increasing", way > 0)
     slope = simplify(logarithm(refine(density.formula, inside), inside).diff(p, t), inside)
-    for point in islice(points(work.dom, density.free_symbols), 3) if density.continuous else ():
+    for point in (
+        islice(points(work.dom, density.free_symbols), 3) if density.continuous and not slope.has(DiracDelta) else ()
+    ):
         at = discretise(density, point).quantile(np.linspace(0.02, 0.98, 49))
         if np.nanmin(values := evaluate(slope, point | {t: at})) < -1e-9 < 1e-9 < np.nanmax(values):
             work.say(

@@ -2,19 +2,19 @@
 
 from itertools import islice, permutations, product
 
-from sympy import Abs, And, Basic, Expr, Max, Min, Piecewise, Pow, S, Symbol, ceiling, exp, floor, log, oo, resultant
+from sympy import Abs, And, Basic, Expr, Max, Min, Piecewise, Pow, S, Symbol, exp, floor, log, oo, resultant
 
 from ..core.algebra import coefficients, flat, is_zero, linear, refine
 from ..core.calculus import derivative
 from ..core.domain import Domain
 from ..core.errors import Stuck
 from ..core.evaluate import evaluate
-from ..core.nodes import Cdf, Median, Row, Total, dummy, outermost, rows_in, symbol
+from ..core.nodes import Cdf, Median, Row, Total, dummy, is_strict, outermost, rows_in, strict, symbol
 from ..core.probe import points
 from ..core.ring import Ring
 from ..core.sample import gather
 from ..core.solve import extent, roots
-from ..core.spans import Span
+from ..core.spans import Bound, Span
 from ..core.steps import Tex, Work
 from ..core.tidy import simplify, tidy
 from .ascent import NoClosedForm, ascend, clipped
@@ -23,7 +23,7 @@ from .ascent import NoClosedForm, ascend, clipped
 def opened(facts: list[Basic], variables: tuple[Symbol, ...], dom: Domain) -> Domain:
     """The domain with the variables inside the region that the facts give."""
     whole = set(variables) <= dom.integers
-    return dom.assume(*(f.gts > f.lts if hasattr(f, "gts") and not whole else f for f in facts))
+    return dom.assume(*(f if whole else strict(f) for f in facts))
 
 
 def maximise(
@@ -121,9 +121,8 @@ def _jointly(
     if len(winners) != 1:
         raise NoClosedForm("the equations have no one solution in closed form")
     work.say("Set both derivatives to zero,").show(Tex(r"# = 0, \quad # = 0", *(tidy(e, inside) for e in slopes)))
-    work.say(
-        "Eliminating each variable in turn leaves one solution in the range. That it is the maximum of $#$ was checked numerically, and not proved.",
-        name,
+    work.say("Eliminating each variable in turn leaves one solution in the range.").caveat(
+        "That this solution is the maximum of $#$ was checked numerically, and not proved.", name
     )
     found = dict(zip(variables, winners[0], strict=True))
     work.require(*(f.xreplace(found) for f in inside.facts if f.has(*variables)))
@@ -152,7 +151,7 @@ def _one(objective: Expr, s: Symbol, facts: list[Basic], work: Work, name: Tex) 
         *(
             f.func(*(gather(side.xreplace({s: best}), work.dom) for side in f.args), evaluate=False)
             for f in facts
-            if "=" not in getattr(f, "rel_op", "=") and not f.has(Row)
+            if is_strict(f) and not f.has(Row)
         )
     )
     return best
@@ -175,12 +174,11 @@ def _median(objective: Expr, kink: Total, s: Symbol, span: Span, work: Work, ins
     best = Median(-inner[0] / inner[1], kink.size)
     work.say(
         "The sum $#$ is convex and piecewise linear in $#$. Its slope is the number of terms below $#$ less the number above, "
-        "so it is least at a median. For even $#$, every point between the two middle values does equally well.",
+        "so it is least at a median.",
         kink,
         s,
         s,
-        kink.size,
-    )
+    ).caveat("For even $#$, every point between the two middle values does as well as the median.", kink.size)
     return clipped(best, span, work)
 
 
@@ -225,10 +223,7 @@ def _whole(objective: Expr, s: Symbol, span: Span, work: Work, inside: Domain, n
             name,
             s,
         )
-        return refine(floor(span.hi.value) if side > 0 else -floor(-span.lo.value), work.dom).replace(
-            lambda e: e.is_Mul and e.args[0] == -1 and isinstance(e.args[-1], floor),
-            lambda e: ceiling(-e.args[-1].args[0]),
-        )
+        return work.dom.whole_end(-side, Bound(span[side > 0].value, True))
     smooth = smooth.between(s, span.lo.value + 1, span.hi.value).assume(
         *(s > b for b in span.lo.value.args if isinstance(span.lo.value, Max))
     )

@@ -124,10 +124,10 @@ def pivot_on(statistic: Expr, model: Declared, work: Work) -> Pivot:
     if len(blocks) > 1 or not blocks[0].density.inside(work.dom).direction(derivative(shown, blocks[0].variable)):
         t = fresh("t w", model.symbols)
         blocks, shown = [Block(law_of(statistic, model, t, work), statistic)], t
-    return _from_block(blocks[0], p, model, work, shown)
+    return _from_block(blocks[0], p, work, shown)
 
 
-def _from_block(block: Block, p: Symbol, model: Declared, work: Work, shown: Expr | None = None) -> Pivot:
+def _from_block(block: Block, p: Symbol, work: Work, shown: Expr | None = None) -> Pivot:
     t = block.variable
     inner = work.aside(block.density.inside(work.dom))
     F = _at_most(block.density, t, inner)

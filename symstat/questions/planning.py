@@ -9,18 +9,30 @@ from sympy import Eq, Expr, S, Symbol, ceiling
 
 from ..core.algebra import depends
 from ..core.answer import Answer, Ask
+from ..core.calculus import monotone
+from ..core.domain import Domain
 from ..core.errors import InputError, Stuck
 from ..core.evaluate import evaluate
 from ..core.model import Declared, Density
 from ..core.nodes import Cdf
 from ..core.probe import points
-from ..core.solve import roots
+from ..core.solve import extent, roots
 from ..core.steps import Tex, Work, decimal
 from ..core.tidy import simplify, tidy
+from ..numeric.grid import scan
 from .distribution import chance
 from .hypotheses import read_hypotheses
 from .intervals import interval
 from .testing import test
+
+
+def _confirm_highest(excess: Expr, p: Symbol, dom: Domain) -> None:
+    """Over the whole range of p, at every scale."""
+    span = extent(p, dom)
+    for point in islice(points(dom, excess.atoms(Symbol) | {p}, reach=1.5), 12):
+        at = scan(*(float(evaluate(end.value, point)) for end in span))
+        if np.any(evaluate(excess, point | {p: np.round(at) if p in dom.integers else at[np.abs(at) < 1e6]}) > 1e-8):
+            raise Stuck("the power is not largest at the boundary of the null")
 
 
 def power(model: Declared, ask: Ask, work: Work) -> Answer:
@@ -35,16 +47,14 @@ def power(model: Declared, ask: Ask, work: Work) -> Answer:
             raise Stuck("the power under the null depends on another parameter")
         if not h.simple:
             way, dom = h.side * sheet.dom.direction(h.gaps[0].diff(p)), sheet.dom.assume(ask.null)
-            trials = islice(points(dom, value.atoms(Symbol) | ask.null.free_symbols, reach=1.5), 40)
-            proved = not value.has(Cdf) and dom.direction(way * value.diff(p)) > 0
-            if not proved and any(evaluate(value - boundary, point) > 1e-12 for point in trials):
-                raise Stuck("the power is not largest at the boundary of the null")
-            sheet.say(
-                "The power is monotone, so the size is its value at the boundary of the null."
-                if proved
-                else "The size is the power at the boundary of the null; that it is largest there was checked numerically."
-            )
-        answer.notes |= {f"null {q}": v for q, v in h.fixed.items()}
+            if not value.has(Cdf) and monotone(way * value, p, dom) > 0:
+                sheet.say("The power is monotone, so the size is its value at the boundary of the null.")
+            else:
+                _confirm_highest(value - boundary, p, dom)
+                sheet.say("The size is the power at the boundary of the null.").caveat(
+                    "That the power is largest at the boundary of the null was checked numerically, and not proved."
+                )
+        answer.null = h.fixed
         return boundary
 
     if ask.null is not None:
@@ -57,10 +67,12 @@ def sample_size(model: Declared, ask: Ask, work: Work) -> Answer:
     if not n.is_Symbol or len(model.samples) > 1:
         raise InputError("a sample size is found for one sample, with `n` left out")
     if ask.width is not None:
-        ends = interval(model, ask, work.say("The width must be at most $#$.", decimal(ask.width))).fields
-        slack = ask.width - simplify(ends["upper"] - ends["lower"], work.dom)
+        basis = interval(model, ask, work.say("The width must be at most $#$.", decimal(ask.width)))
+        if not basis.fields.keys() >= {"lower", "upper"}:
+            raise Stuck("a width needs both ends of the interval in closed form")
+        slack = ask.width - simplify(basis.fields["upper"] - basis.fields["lower"], work.dom)
     elif ask.power is not None and isinstance(ask.alternative, Eq | Density):
-        found = test(model, ask, work).fields
+        found = (basis := test(model, ask, work)).fields
         if "power" not in found:
             raise Stuck("the power function has no closed form")
         slack = (
@@ -83,7 +95,7 @@ def sample_size(model: Declared, ask: Ask, work: Work) -> Answer:
     if slack.free_symbols <= {n}:
         for sizes in (np.arange(1.0, 2000), np.arange(2000.0, 10**6)):
             if np.any(met := evaluate(slack, {n: sizes}) + 0 * sizes >= -1e-13):
-                return Answer(notes={"slack": slack}).put("value", S(int(sizes[np.argmax(met)])), "n")
+                return Answer(basis=basis, notes={"slack": slack}).put("value", S(int(sizes[np.argmax(met)])), "n")
     if bound is None:
         raise Stuck("the requirement could not be solved for n")
-    return Answer(notes={"slack": slack}).put("value", ceiling(bound), "n")
+    return Answer(basis=basis, notes={"slack": slack}).put("value", ceiling(bound), "n")

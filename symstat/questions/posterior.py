@@ -12,9 +12,9 @@ from ..core import deadline
 from ..core.algebra import collect, depends, flat, is_zero, linear, logarithm, product, refine, separate
 from ..core.answer import Answer, Ask, Prior
 from ..core.domain import Domain
-from ..core.errors import Absent, Divergent, InputError, Stuck
+from ..core.errors import Absent, Divergent, Stuck
 from ..core.model import Declared, Density
-from ..core.nodes import Total, Weight, outermost, parts_of, put, symbol
+from ..core.nodes import Total, Weight, outermost, parts_of, put, strict, symbol
 from ..core.solve import as_bound
 from ..core.steps import Tex, Work
 from ..core.tidy import simplify, termwise, tidy
@@ -24,6 +24,7 @@ from ..laws.family import moving_ends
 from ..laws.moments import fails_somewhere, over_blocks
 from ..laws.recognise import name_of
 from ..laws.transform import combine_two, transform
+from .cells import dirichlet
 from .distribution import density_answer
 from .estimation import maximum_likelihood
 from .likelihood import data_domain, log_likelihood, support_facts
@@ -255,7 +256,7 @@ def highest(density: Density, work: Work) -> Expr:
     (piece,) = density.pieces
     objective = logarithm(refine(piece.formula, inside), inside)
     facts = [
-        f.gts > f.lts if objective.has(log(f.gts - f.lts)) else f for f in parts_of(piece.region(p)) if f is not S.true
+        strict(f) if objective.has(log(f.gts - f.lts)) else f for f in parts_of(piece.region(p)) if f is not S.true
     ]
     found = maximise(objective, (p,), facts, sheet, Tex(r"\log \pi"))[p]
     work.adopt(sheet)
@@ -283,7 +284,7 @@ def joint_mode(model: Declared, prior: Prior, work: Work) -> tuple[dict[Symbol, 
     inside = within([Block(d, d.variable) for d in layers], work.dom)
     objective = logarithm(refine(Mul(likelihood, *(d.formula for d in layers)), inside), inside)
     facts = [
-        f.gts > f.lts if objective.has(log(f.gts - f.lts)) else f
+        strict(f) if objective.has(log(f.gts - f.lts)) else f
         for d in layers
         for f in parts_of(d.support(d.variable))
         if f is not S.true
@@ -348,6 +349,8 @@ def _too_slow() -> Density:
 
 @or_implicit
 def posterior(model: Declared, ask: Ask, work: Work) -> Answer:
+    if ask.of is None and (cells := dirichlet(model, ask, work)):
+        return cells
     theta, work.given = model.parameters, "x"
     if ask.of is None and len(theta) > 1:
         found = from_posterior(lambda post, _: post, S.One, model, ask.prior, work)
@@ -380,9 +383,3 @@ def posterior(model: Declared, ask: Ask, work: Work) -> Answer:
     if "mean" in answer.fields and ask.of is None:
         _weighted_average(answer.fields["mean"], model, ask.prior, work)
     return answer
-
-
-def one_target(model: Declared, ask: Ask) -> Expr:
-    if ask.of is None and len(model.parameters) > 1:
-        raise InputError(f'say what it is for, as in of = "{model.parameters[0]}"')
-    return model.parameters[0] if ask.of is None else ask.of

@@ -1,6 +1,7 @@
 """Priors: as typed, flat, Jeffreys' and conjugate."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import replace
 
 from sympy import Abs, Add, Expr, Matrix, Max, Min, Mul, S, Symbol, exp, gamma, oo, sqrt
@@ -10,18 +11,18 @@ from ..core.answer import Answer, Ask, Prior
 from ..core.domain import Domain
 from ..core.errors import Absent, Divergent, InputError, Stuck
 from ..core.model import Declared, Density, Piece
-from ..core.nodes import Ind, Law, fresh, put, symbol
+from ..core.nodes import Ind, Law, fresh, put, strict, symbol
 from ..core.sample import total
 from ..core.solve import as_bound, extent, limit, solved
 from ..core.steps import Tex, Work
 from ..core.tidy import simplify, tidy
-from ..laws.declare import normalised
 from ..laws.expectation import mass
 from ..laws.family import moving_ends, split
 from ..laws.integrate import converges
 from ..laws.lines import instance, read_line
 from ..laws.recognise import name_of
 from ..laws.transform import as_table
+from ..laws.validity import normalised
 from ..notation.reader import expression
 from ..notation.tokens import clauses, normalise, shown
 from ..notation.vocabulary import Scope
@@ -80,7 +81,7 @@ def read_prior(text: str, model: Declared, scope: Scope, work: Work) -> Prior:
                 f"`{theta[0]}` is the model's parameter, so it cannot be an argument of its own prior; use another letter"
             )
     facts = [f for _, line in lines for f in line.facts]
-    own = [f.gts > f.lts if hasattr(f, "gts") else f for f in facts if not f.has(*theta)]
+    own = [strict(f) for f in facts if not f.has(*theta)]
     free = free_domain(model, work.dom.assume(*own))
     own += [solved(f, free) for f in facts if f.has(*theta) and not free.decide(f) and not solved(f, free).has(*theta)]
     work.dom = work.dom.assume(*own)
@@ -267,6 +268,7 @@ def _conjugate(model: Declared, work: Work) -> tuple[Density, dict[Symbol, Expr]
         ]
         line = instance(Law(law.name, *hyper), p)
         work.dom = dom = work.dom.assume(*line.facts)
+        _within_the_space([h for h, a in zip(hyper, law.arguments, strict=True) if a in edges.values()], lo, hi, work)
         prior, free = line.density, free_domain(model, dom)
         after = prior.map(lambda f: f * kernel)
         after = clip(after, ends.get(1, -oo), ends.get(-1, oo), free.without(p))
@@ -292,6 +294,7 @@ def _conjugate(model: Declared, work: Work) -> tuple[Density, dict[Symbol, Expr]
     )
     prior = shaped({t: signs[t] * h for t, h in hyper_of.items()}, limits, layer.inside(sheet.dom))
     constant = mass(prior, sheet.say("Its constant is the reciprocal of its total mass."))
+    _within_the_space(limits.values(), lo, hi, work)
     work.dom = work.dom.assume(
         *(f for f in sheet.dom.facts if f.has(*hyper_of.values(), *limits.values()) and f not in sheet.conditions)
     )
@@ -301,6 +304,10 @@ def _conjugate(model: Declared, work: Work) -> tuple[Density, dict[Symbol, Expr]
     return prior.map(lambda f: f / constant), updates | {
         e: (Max if side > 0 else Min)(e, ends[side]) for side, e in limits.items()
     }
+
+
+def _within_the_space(ends: Iterable[Symbol], lo: Expr, hi: Expr, work: Work) -> None:
+    work.require(*(c for e in ends for c in (lo < e, e < hi) if not c.has(oo, -oo)))
 
 
 def _natural_conjugate(model: Declared, work: Work) -> Answer:

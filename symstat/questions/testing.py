@@ -17,10 +17,13 @@ from ..core.tidy import simplify, tidy
 from .estimation import estimates
 from .evidence import posterior_probability
 from .hypotheses import Hypotheses, read_hypotheses
-from .information import gradient, information, inverse, regular
+from .information import gradient, information, inverse, mle_variance, regular
 from .likelihood import log_likelihood, support_facts
 from .sufficiency import function_of, minimal
 from .thresholds import exact_test, neyman_pearson
+from .twins import refuse_twins
+
+APPROXIMATE = "The size and the p-value are approximate."
 
 
 def _large_sample(model: Declared, ask: Ask, h: Hypotheses, method: str, work: Work) -> Answer:
@@ -28,8 +31,7 @@ def _large_sample(model: Declared, ask: Ask, h: Hypotheses, method: str, work: W
     value = log_likelihood(model, work)
     signed = None
     if method == "wald":
-        slopes = Matrix([gradient(g, model).T for g in h.gaps])
-        spread = slopes * inverse(information(model, work), work) * slopes.T
+        spread = mle_variance(h.gaps, model, work)
         best = estimates(model, work)
         statistic = (Matrix(h.gaps).T * inverse(spread, work) * Matrix(h.gaps))[0].xreplace(best)
         signed = (h.gaps[0] / sqrt(spread[0])).xreplace(best)
@@ -42,6 +44,7 @@ def _large_sample(model: Declared, ask: Ask, h: Hypotheses, method: str, work: W
             tidy(statistic, work.dom),
         )
     else:
+        refuse_twins(h.gaps, model)
         work.say("Under the null, $#$.", [Tex("# = #", *item) for item in h.fixed.items()])
         null = estimates(model, work, h.fixed)
         if method == "score":
@@ -130,19 +133,16 @@ def _large_sample(model: Declared, ask: Ask, h: Hypotheses, method: str, work: W
     answer.notes["approximate"] = S.true
     if h.side:
         z = tidy(h.side * signed, work.dom)
-        work.say(
-            "Its signed root $#$ is asymptotically standard normal under the null, so the size and p-value are approximate.",
-            z,
-        )
+        work.say("Its signed root $#$ is asymptotically standard normal under the null.", z).caveat(APPROXIMATE)
         return answer.put("reject", z > Quantile(STANDARD_NORMAL, 1 - ask.size), r"\text{reject if}").put(
             "p_value", 1 - Phi(z), "p"
         )
     law, shown = Law("ChiSquared", k), tidy(statistic, work.dom)
     work.say(
         ("By Wilks' theorem" if method == "lrt" else "In a regular model")
-        + " it is asymptotically $#$ under the null, so the size and p-value are approximate.",
+        + " it is asymptotically $#$ under the null.",
         law,
-    )
+    ).caveat(APPROXIMATE)
     return answer.put("reject", shown > Quantile(law, 1 - ask.size), r"\text{reject if}").put(
         "p_value", 1 - Cdf(law, shown), "p"
     )
@@ -155,6 +155,10 @@ def _at(e: Expr, values: dict[Symbol, Expr], work: Work) -> Expr:
 
 
 def test(model: Declared, ask: Ask, work: Work) -> Answer:
+    if ask.using is not None and ask.method in ("wald", "score", "bayes"):
+        raise InputError(f"`using` does not go with the {ask.method} method, which has a statistic of its own")
+    if ask.prior is not None and ask.method != "bayes":
+        raise InputError('`prior` goes with method = "bayes"')
     if isinstance(ask.null, Density):
         if not isinstance(ask.alternative, Density):
             raise InputError("if the null is a model line, the alternative must be one too")
@@ -164,6 +168,8 @@ def test(model: Declared, ask: Ask, work: Work) -> Answer:
     if ask.method == "bayes":
         if ask.prior is None or isinstance(ask.null, Eq) and not ask.prior.layers[0].discrete:
             raise InputError("the Bayes test needs a `prior` that gives the null a positive probability")
+        if ask.size.is_number:
+            raise InputError("the Bayes test has no size to choose; leave `size` out")
         claims = [ask.null, *[ask.alternative] * (ask.alternative is not None)]
         found = [posterior_probability(model, replace(ask, of=claim), work) for claim in claims]
         if any(f.implicit for f in found):
@@ -183,9 +189,13 @@ def test(model: Declared, ask: Ask, work: Work) -> Answer:
                 work.steps += sheet.steps
                 raise
             answer = _large_sample(
-                model, ask, h, "lrt", work.say("No exact optimal test was found, so this is the likelihood-ratio test.")
+                model,
+                ask,
+                h,
+                "lrt",
+                work.caveat("No exact optimal test was found, so this is the likelihood-ratio test."),
             )
     else:
         answer = _large_sample(model, ask, h, ask.method, work)
-    answer.notes |= {f"null {p}": v for p, v in h.fixed.items()}
+    answer.null = h.fixed
     return answer

@@ -6,7 +6,7 @@ from typing import Any
 from ..core.steps import Step, Tex, changed
 from .layout import LINE, Abbreviations, broken, width
 from .solution import Problem, Solution
-from .text import as_latex, chain, check_line, cited, limits, marks, note, remarks, stated
+from .text import as_latex, chain, check_line, limits, marks, note, remarks, shown_steps, stated
 
 DETAILS = ("questions", "answers", "steps", "full")
 
@@ -32,11 +32,9 @@ def _paragraphs(step: Step, names: Abbreviations) -> list[Paragraph]:
 
 
 def _part(result: Solution, letter: str, detail: str, seen: dict[Step, str], names: Abbreviations) -> dict[str, Any]:
-    solved, stepped = detail != "questions", detail in ("steps", "full")
+    solved = detail != "questions"
     asked = [p for step in result.asked for p in _paragraphs(step, names)]
-    steps = (
-        [p for step in cited(result.steps, f"({letter})", seen) for p in _paragraphs(step, names)] if stepped else []
-    )
+    steps = [p for step in shown_steps(result, f"({letter})", seen, detail) for p in _paragraphs(step, names)]
     answers = stated(result, lambda item: as_latex(changed(item, lambda e: names(e, LINE - 24)))) if solved else []
     conditions = as_latex(changed(limits(result), names)) if answers else ""
     beside = bool(conditions) and len(answers) == 1 and width(answers[-1]) + width(conditions) < LINE - 10
@@ -53,7 +51,7 @@ def _part(result: Solution, letter: str, detail: str, seen: dict[Step, str], nam
             {"line": m.line, "text": m.text, "mark": m.mark * solved, "note": note(m) * solved} for m in marks(result)
         ],
         "remarks": remarks(result) if solved else [],
-        "check": check_line(result) if detail == "full" else "",
+        "check": check_line(result, detail),
         "plot": result.plot if solved else None,
     }
 

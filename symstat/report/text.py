@@ -98,6 +98,12 @@ def cited(steps: tuple[Step, ...], part: str, seen: dict[Step, str]) -> Iterator
         yield from rest
 
 
+def shown_steps(result: Solution, part: str, seen: dict[Step, str], detail: str) -> Iterable[Step]:
+    if detail == "answers":
+        return [step for step in result.steps if step.caveat]
+    return () if detail == "questions" else cited(result.steps, part, seen)
+
+
 def reading(result: Solution) -> str:
     return " ".join(
         f"{as_plain(s.text)} {' = '.join(chain(s, as_plain))}".strip() for s in (*result.opening, *result.asked)
@@ -191,15 +197,22 @@ def remarks(result: Solution) -> list[str]:
     return lines
 
 
-def check_line(result: Solution) -> str:
-    if result.status != "solved" or not result.answer:
+def check_line(result: Solution, detail: str) -> str:
+    """Only the full detail says that all is well; that nothing was checked is said wherever the answer is."""
+    if result.status == "implicit" and result.value and detail == "full":
+        return "These numbers were computed numerically, and not checked another way."
+    if result.status != "solved" or not result.answer or detail == "questions":
         return ""
     if not result.checks:
         return "The numerical check was turned off."
-    return " ".join(
-        f"Checked numerically ({c['method']})." if c["passed"] else "Not checked: the numerical check decided nothing."
-        for c in result.checks
-    )
+    if detail != "full" and result.checks[0]["passed"]:
+        return ""
+    (check,) = result.checks
+    if not check["passed"]:
+        return "Not checked: the numerical check decided nothing."
+    formulas = [name for name, e in result.answer.items() if isinstance(e, Expr) and not isinstance(e, Law)]
+    left = [name.replace("_", " ") for name in formulas if name not in (*check["fields"], "pivot", "rate")]
+    return f"Checked numerically ({check['method']})" + f", except for: {', '.join(left)}" * bool(left) + "."
 
 
 def terminal(result: Solution, opening: bool = True, detail: str = "full", seen: dict[Step, str] | None = None) -> str:
@@ -213,14 +226,14 @@ def terminal(result: Solution, opening: bool = True, detail: str = "full", seen:
         seen = {} if seen is None else seen
         again = sum(name.startswith(f'"{result.title}') for name in set(seen.values()))
         name = f'"{result.title}"' + f" ({again + 1})" * bool(again)
-        parts += lines(cited(result.steps, name, seen)) if detail != "answers" else []
+        parts += lines(shown_steps(result, name, seen, detail))
         parts += [f"{m.line:>3} {m.mark:<15}{m.text}" + f"\n{'':19}^ {note(m)}" * bool(note(m)) for m in marks(result)]
         parts += [f"  >> {line}" for line in stated(result, as_unicode)]
         parts += [f"     for {as_unicode(limits(result))}"] * bool(limits(result))
         parts += [
             *remarks(result),
             *["The plot is in the report: add `-o FILE`."] * bool(result.plot),
-            check_line(result) * (detail == "full"),
+            check_line(result, detail),
         ]
     return printable("\n".join(parts).rstrip()) + "\n"
 
