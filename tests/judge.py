@@ -173,6 +173,8 @@ class Judge:
                 yield "the log-likelihood", height, max(height, heights.max()), 1e-5, (c, best)
 
     def mom(self, a):
+        if not self.singles:
+            return
         table = np.array([[c.mean(f"x^{k}") for c in self.singles[:2]] for k in (1, 2, 3, 4)]).reshape(4, -1, 2)
         orders = [k for k, t in enumerate(table, 1) if not np.ptp(t[:, 0]) < 1e-6 + 6 * t[:, 1].max() < 0.01][
             : len(self.names)

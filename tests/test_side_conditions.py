@@ -68,6 +68,8 @@ NOT_STATED = [
     ("Normal(mu^2, 1)", {}, "interval", {"method": "wald"}, "lower"),
     ("Bernoulli(p)", {}, "interval", {"of": "p*(1 - p)", "data": [0, 1, 0, 1], "level": 0.95}, "lower"),
     ("Exponential(t)", {"censored": "x > 1"}, "risk", {"estimator": "1/xbar"}, "bias"),
+    ("Normal(1, sqrt(t)), t > 0", {}, "mom", {"data": [0.5, 0.1]}, "t"),
+    ("Normal(sqrt(t), 1), t > 0", {}, "mle", {"data": [-2, -1]}, "t"),
     ("Laplace(theta, 1)", {}, "mlr", {}, "increasing"),
 ]
 
@@ -75,6 +77,24 @@ NOT_STATED = [
 @pytest.mark.parametrize(("line", "options", "find", "given", "field"), NOT_STATED)
 def test_what_does_not_follow_is_not_stated(line, options, find, given, field):
     assert field not in Model(line, verify=False, **options).ask(find, **given).answer
+
+
+@pytest.mark.parametrize(
+    ("line", "find", "given"),
+    [
+        ("Cauchy(t, 1)", "identifiable", {}),
+        ("Weibull(k, b)", "identifiable", {}),
+        ("Poisson(exp(t))", "jeffreys", {}),
+        ("NegativeBinomial(3, exp(-t)), t > 0", "likelihood", {}),
+        ("propto x*exp(-2*x^2), t < x, 1 <= t", "risk", {"estimator": "2*xbar + 1"}),
+        ("t*Uniform(0, 1) + (1 - t)*Uniform(0, 1/2), 0 < t < 1", "interval", {"level": 0.8, "method": "exact"}),
+        ("t*Uniform(0, 1) + (1 - t)*Uniform(0, 1/2), 0 < t < 1", "test", {"null": "t <= 0.45", "size": 0.2}),
+        ("3*t^3/(x*(t + log(x))^4), x > 1, t > 0", "probability", {"of": "min(x) >= 2"}),
+    ],
+)
+def test_the_check_does_not_withhold_it(line, find, given):
+    result = Model(line).ask(find, **given)
+    assert result.status == "solved", result.reason
 
 
 def test_a_pole_is_no_monotone_function():

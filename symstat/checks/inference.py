@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from sympy import Abs, Expr, S
 
-from ..core.evaluate import Array, evaluate
+from ..core.evaluate import Array, evaluate, precisely
 from ..core.model import Density
 from ..core.nodes import Ind, Law, Quantile, Reducer, symbol
 from ..numeric.cuts import unbiased_cuts
@@ -25,7 +25,7 @@ def risk(t: Trial) -> None:
         t.same("value", mean(t, loss_at(t, estimator)))
         return
     if "bias" in t.answer.fields:
-        t.equal("bias", float(t(t.answer.fields["bias"] + t.target)), mean(t, estimator))
+        t.equal("bias", precisely(t.answer.fields["bias"] + t.target, t.point), mean(t, estimator))
     if "variance" in t.answer.fields:
         t.same("variance", spread(t, estimator))
         t.same("mse", mean(t, loss_at(t, estimator)))
@@ -150,7 +150,7 @@ def interval(t: Trial) -> None:
                     else None,
                 )
             )
-        elif method == "exact" and all(s.density.continuous for s in t.model.samples):
+        elif method == "exact" and "pivot" in fields and all(s.density.continuous for s in t.model.samples):
             t.equal(name, tail, Estimate(missed.value, missed.error + 1e-3), rough=0.6)
         else:
             t.holds(name, missed.value <= tail * (len(ends) if method == "chebyshev" else 1) + 3 * missed.error)
@@ -255,7 +255,7 @@ def test(t: Trial) -> None:
         return
     if "reject" not in fields:
         return
-    region, discrete = fields["reject"], not t.model.samples[0].density.continuous
+    region, discrete = fields["reject"], "randomise" in fields or not t.model.samples[0].density.continuous
     rejects = Ind(region)
     if "both" in t.answer.notes:
         rejects += fields["randomise"] * Ind(t.answer.notes["both"])

@@ -12,7 +12,7 @@ from ..core.errors import Stuck
 from ..core.evaluate import Array, evaluate, precisely
 from ..core.model import Density, Sample
 from ..core.nodes import ALL_ORDERED, RANKED, Ind, Reducer, Row, symbol
-from ..numeric.draws import admissible, averager, count, draw, grids, log_likelihood, one_row, width
+from ..numeric.draws import GRAIN, admissible, averager, count, draw, grids, log_likelihood, one_row, width
 from ..numeric.fitting import candidates, derivatives, maximum, posterior
 from ..numeric.grid import Estimate, discretise
 from .trial import Trial, exactly
@@ -29,7 +29,8 @@ def mean(t: Trial, g: Expr, more: dict[Expr, Array] | None = None) -> Estimate:
     if t.model.paired or any(s.name[1:].isdigit() and int(s.name[1:]) > count(sample, point) for s in random):
         return Estimate(np.nan, np.inf)
     samples, average = averager(t.model, point)
-    return average(evaluate(g, samples))
+    found = average(evaluate(g, samples))
+    return Estimate(found.value, found.error + GRAIN) if isinstance(g, Ind) else found
 
 
 def ratio(a: Estimate, b: Estimate) -> Estimate:

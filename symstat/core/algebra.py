@@ -48,7 +48,7 @@ from sympy.core.relational import Relational
 
 from .domain import Domain
 from .errors import Stuck
-from .nodes import Ind, Law, Phi, Weight, is_observation, outermost
+from .nodes import Ind, Law, Phi, Reducer, Weight, is_observation, outermost
 from .ring import Ring, factor, factors, vanishes
 
 Powers = dict[Expr, Expr]
@@ -147,8 +147,8 @@ def extreme(kind: Any, values: Collection[Expr], dom: Domain) -> Expr:
 def aligned(e: Expr) -> Expr:
     """Γ(a) = Γ(a + 1)/a, and likewise for ψ and log(1 + eᵘ), so that functions which are related come to agree."""
     families: dict[tuple[Expr, ...], list[Expr]] = {}
-    held = {w: w for w in outermost(e, Weight)}
-    for g in (g for g in outermost(e, (gamma, polygamma, Weight)) if g not in held):
+    held = {w: w for w in outermost(e, (Weight, Reducer))}
+    for g in (g for g in outermost(e, (gamma, polygamma, Weight, Reducer)) if g not in held):
         constant, rest = g.args[-1].as_coeff_Add(rational=True)
         families.setdefault((*g.args[:-1], rest, constant % 1), []).append(g)
     changes = {}

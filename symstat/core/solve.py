@@ -13,6 +13,7 @@ from .algebra import (
     combine,
     extreme,
     flat,
+    is_zero,
     linear,
     logarithm,
     powers,
@@ -112,6 +113,17 @@ def roots(e: Expr, s: Symbol, dom: Domain) -> list[Expr]:
 def roots_between(e: Expr, s: Symbol, lo: Expr, hi: Expr, dom: Domain) -> list[Expr]:
     """Those that may lie strictly between lo and hi."""
     return [r for r in roots(e, s, dom.between(s, lo, hi)) if not dom.outside(r, lo, hi)]
+
+
+def genuine(e: Expr, at: dict[Symbol, Expr], dom: Domain) -> list[Basic]:
+    """What must hold for a root that came from squaring to solve e = 0 itself."""
+    if not any(p.base.has(*at) and not p.exp.is_Integer for p in e.atoms(Pow)):
+        return []
+    left = refine(e.xreplace(at), dom)
+    for u in (a.args[0] for a in outermost(left, Abs)):
+        if len(sides := [side for side in (1, -1) if is_zero(left.xreplace({Abs(u): side * u}), dom)]) == 1:
+            return [sides[0] * u > 0]
+    return []
 
 
 def _roots(e: Expr, s: Symbol, dom: Domain) -> list[Expr]:

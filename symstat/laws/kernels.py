@@ -102,7 +102,7 @@ def gamma_kernel(t: Term) -> Value | None:
         primitive = -exp(-b * t.u) * Add(
             *(factorial(a) / factorial(j) * t.u**j / b ** (a + 1 - j) for j in range(a + 1))
         )
-        lo, hi = (0 if end in (oo, -oo) else primitive.xreplace({t.u: end}) for end in (t.lo, t.hi))
+        lo, hi = (S.Zero if end in (oo, -oo) else primitive.xreplace({t.u: end}) for end in (t.lo, t.hi))
         return Value(hi - lo, "", needs)
     if t.lo == 0 and t.dom.nonnegative(-a - 1):
         return Value(oo, "gamma", [a + 1])

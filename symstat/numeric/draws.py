@@ -14,6 +14,7 @@ from ..core.sample import gather
 from .grid import Estimate, Grid, discretise
 
 POINTS, SHIFTS, FINE, LONG = 4093, 8, 1 / 96, 2000
+GRAIN = 3 / (POINTS * SHIFTS)  # a probability that the lattice may miss altogether
 
 
 def count(sample: Sample, point: Point) -> int:

@@ -12,7 +12,7 @@ from ..core.errors import Absent, Stuck
 from ..core.evaluate import evaluate
 from ..core.probe import points
 from ..core.sample import gather
-from ..core.solve import roots
+from ..core.solve import genuine, roots
 from ..core.spans import Span
 from ..core.steps import Tex, Work
 from ..core.tidy import as_derived, simplify, tidy
@@ -98,6 +98,7 @@ def ascend(slope: Expr, s: Symbol, span: Span, work: Work, inside: Domain, name:
         raise NoClosedForm("no stationary point lies in the range")
     alone = len(found) == 1
     best = simplify(found[0] if alone else _best_by_trial(slope, found, s, span, work.dom), work.dom)
+    work.require(*genuine(slope, {s: best}, work.dom))
     work.say(
         "The solution is $# = #$." if alone else "The root that lies in the range and gives a maximum is $# = #$.",
         s,

@@ -14,7 +14,7 @@ from ..core.model import Declared
 from ..core.nodes import Greatest, Least, Total, is_strict, rows_in, symbol
 from ..core.probe import points
 from ..core.sample import gather, total
-from ..core.solve import extent, limit, roots
+from ..core.solve import extent, genuine, limit, roots
 from ..core.spans import Span
 from ..core.steps import Tex, Work
 from ..core.tidy import simplify, tidy
@@ -221,7 +221,9 @@ def moment_estimates(model: Declared, work: Work) -> dict[Symbol, Expr]:
         "Solve, taking the root that lies in the parameter space." if len(found) > 1 else "Solve for $#$.",
         *[theta] * (len(found) == 1),
     )
-    return {p: v.xreplace({m: a for a, m in marks.items()}) for p, v in good[0].items()}
+    back = {m: a for a, m in marks.items()}
+    work.require(*(c.xreplace(back) for m, b in truth.items() for c in genuine(b - m, good[0], known.dom)))
+    return {p: v.xreplace(back) for p, v in good[0].items()}
 
 
 def mom(model: Declared, ask: Ask, work: Work) -> Answer:

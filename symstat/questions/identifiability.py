@@ -1,9 +1,10 @@
 """Whether different parameter values always give different laws."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import islice, product
 
-from sympy import Add, Basic, Expr, Gt, Matrix, Rational, S, Symbol
+from sympy import Add, Basic, Expr, Gt, Matrix, Rational, S, Symbol, exp
 
 from ..core.algebra import collect, depends, is_zero
 from ..core.answer import Answer, Ask
@@ -17,6 +18,7 @@ from ..core.steps import Tex, Work
 from ..core.tidy import simplify, tidy
 from ..laws.expectation import expect
 from ..laws.family import moving_ends, split
+from ..laws.quantiles import quantile
 from .information import interior
 from .likelihood import need_parameters
 from .twins import mirrored
@@ -25,7 +27,7 @@ MOST_STATISTICS = 4
 
 
 def _features(model: Declared, work: Work) -> Iterator[list[Expr]]:
-    """Growing lists of numbers that the law determines: natural parameters, ends, heights, moments."""
+    """Growing lists of numbers that the law determines: natural parameters, ends, heights, moments, quantiles."""
     found: list[Expr] = []
     for s in model.samples:
         parts = split(s, model)
@@ -44,10 +46,18 @@ def _features(model: Declared, work: Work) -> Iterator[list[Expr]]:
         try:
             value = expect(s.x**k, s.density, sheet)
         except (Stuck, Absent):
-            return
-        if not sheet.conditions and not s.covariates:
+            break
+        if not sheet.conditions and s.is_iid:
             found = [*found, value]
             yield found
+    for p, s in product((S.Half, S.One / 4, 1 - exp(-1)), model.samples):  # at the last, the cumulative hazard is 1
+        sheet = work.aside()
+        sheet.patient = False
+        with suppress(Stuck):
+            value = quantile(s.density, p, sheet)
+            if not sheet.conditions and s.is_iid:
+                found = [*found, value]
+                yield found
 
 
 def _determined(features: list[Expr], model: Declared, work: Work) -> bool:
