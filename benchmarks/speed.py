@@ -17,9 +17,10 @@ from sympy.stats import ContinuousRV, E
 
 from symstat import Model
 from symstat.core.deadline import within
+from symstat.sheet import OPTIONS
 
 CASES = Path(__file__).parent.parent / "tests" / "cases"
-OPTIONS = ("known", "parameters", "covariates", "censored", "n", "m")
+
 COMMAND = "from symstat.cli import main; main()"
 PATIENCE = 5  # seconds for SymPy on one model
 HALF, UNIT, LINE, COUNTS = (0, sp.oo), (0, 1), (-sp.oo, sp.oo), None
@@ -82,14 +83,14 @@ def sympy_mle(formula, support):
     return bool(sp.solve(sum(c * sums[g] for c, g in parts), t))
 
 
-def timed(task):
+def timed(task, patience=PATIENCE):
     """Seconds, or None if the task does not succeed."""
     sp.core.cache.clear_cache()
     for cached in CACHES:
         cached.cache_clear()
     start = time.perf_counter()
     try:
-        done = within(PATIENCE, task, lambda: False)
+        done = within(patience, task, lambda: False)
     except Exception:
         done = False
     return time.perf_counter() - start if done else None

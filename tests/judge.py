@@ -17,12 +17,13 @@ class Case:
         self.model, self.theta, self.n, self.at = model, np.array(theta), n, model.named(theta)
         self.x, self.w = self.nodes(4001)
         self.sound = abs(self.w.sum() - 1) < (1e-9 if model.discrete else 2e-3 if model.kind == "mix" else 1e-5)
+        shares = self.w / self.w.sum()  # else an excess from the quadrature would keep the draws out of the tail
         total, u = (
-            np.cumsum(self.w),
+            np.cumsum(shares),
             np.random.default_rng([model.seed, n, int(abs(theta[0]) * 999)]).random((n, DRAWS)),
         )
         u[:, 0] = 0.02 + 0.96 * u[:, 0]
-        draws = self.x[total[:-1].searchsorted(u)] if model.discrete else np.interp(u, total - self.w / 2, self.x)
+        draws = self.x[total[:-1].searchsorted(u)] if model.discrete else np.interp(u, total - shares / 2, self.x)
         self.sample, self.draws = draws[:, 0], draws
 
     def __str__(self):
