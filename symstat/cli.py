@@ -109,7 +109,7 @@ def _command(name: str, about: str, keys: list[str], run: Callable[[Model, dict[
             asked["mine"] = {k.strip(): v for k, _, v in (part.partition(":") for part in asked["mine"].split(";"))}
         documents.protect(output, asked.get("data"), asked.get("working"))
         if "working" in asked:
-            asked["working"] = sys.stdin.read() if asked["working"] == Path("-") else read_text(asked["working"])
+            asked["working"] = read_text(asked["working"])
         done, seen = list[Result](), dict[Step, str]()
         for result in run(Model(model, **given), asked):  # the terminal shows each as it ends
             if (

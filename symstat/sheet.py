@@ -5,7 +5,9 @@ import tomllib
 from pathlib import Path
 from typing import Any
 
-from .api.arguments import suggest
+import click
+
+from .api.arguments import as_text, suggest
 from .api.model import Model
 from .api.result import Result
 from .core.errors import InputError
@@ -24,10 +26,12 @@ def _table(value: dict[str, Any]) -> dict[str, Any]:
 
 
 def read_text(path: Path) -> str:
+    """Of a file, or of standard input for `-`."""
     try:
-        if path.stat().st_size > LARGEST:
-            raise InputError(f"{path.name} is over the limit of {LARGEST // 2**20} MB")
-        return path.read_text("utf-8-sig").replace("\u00a0", " ")
+        with click.open_file(path, "rb") as stream:
+            if len(content := stream.read(LARGEST + 1)) > LARGEST:
+                raise InputError(f"{path.name} is over the limit of {LARGEST // 2**20} MB")
+        return content.decode("utf-8-sig").replace("\u00a0", " ")
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}") from None
     except UnicodeError:
@@ -60,7 +64,7 @@ def data_files(sheet: dict[str, Any]) -> list[str]:
 
 
 def solve_problem(problem: dict[str, Any], folder: Path, **overrides: Any) -> Problem:
-    name, statement, asks = str(problem.get("name", "")), str(problem.get("statement", "")), problem.get("ask")
+    name, statement, asks = as_text(problem.get("name", "")), as_text(problem.get("statement", "")), problem.get("ask")
     entries = [
         _table(a) if isinstance(a, dict) else {"find": a}
         for a in (asks if isinstance(asks, list) else [asks] * bool(asks))

@@ -128,7 +128,10 @@ class Judge:
 
     def kl(self, a, to):
         for c in self.singles:
-            yield "value", a("value", c), *c.mean(lambda s: c.loglik(c.theta, s) - c.loglik(self.other, s)), c
+            want, error = c.mean(lambda s: c.loglik(c.theta, s) - c.loglik(self.other, s))
+            (low, high), (left, right) = self.model.ends(c.theta), self.model.ends(self.other)
+            underflow = want == inf and left <= low and high <= right and self.model.kind == "truncate"
+            yield "value", a("value", c), nan if underflow else want, error, c
 
     def likelihood(self, a):
         for c, theta in product(self.cases, self.points[:2]):
@@ -226,7 +229,8 @@ class Judge:
         c, flips = self.last, np.array(list(product((1, -1), repeat=len(self.names))))[1:]
         others = [theta for theta in flips * c.theta if all(map(self.model.allows, self.names, theta))]
         alike = any(np.allclose(c.loglik(theta, c.draws), c.loglik(c.theta, c.draws)) for theta in others)
-        yield "value", a("value", c), 0 if alike else 1 if not np.isnan(c.information()[0]).any() else nan, 0, c
+        local = self.model.kind == "mix" and len(self.names) > 1  # where its two parts agree, the weight is lost
+        yield "value", a("value", c), 0 if alike else nan if local or np.isnan(c.information()[0]).any() else 1, 0, c
 
     def risk(self, a, estimator, of):
         for c in self.cases:
@@ -280,7 +284,13 @@ class Judge:
 
         for c in self.cases if "lower" in a.fields and "upper" in a.fields else ():
             got, error = c.mean(covered, event=True)
-            yield "the coverage", min(got, level) if self.model.discrete else got, level, error, c
+            yield (
+                "the coverage",
+                min(got, level) if self.model.discrete or "count(" in a.fields["lower"] else got,
+                level,
+                error,
+                c,
+            )
 
     def test(self, a, null, alternative, size, method):
         region = a.fields.get("reject", "unknown")

@@ -12,8 +12,9 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import pytest
+from scipy import stats
 
-from symstat import Model
+from symstat import Model, report
 from symstat.api.table import QUESTIONS
 from symstat.core.deadline import within
 from symstat.sheet import solve_problem
@@ -29,6 +30,15 @@ ENORMOUS = [
     "1e999999999",
     "exp(10^9*log(7))",
     "floor(exp(exp(99)))",
+    "7^(m + 10^12)",
+    "7^(10^12*sqrt(2))",
+    "sqrt[10^-12](7)",
+    "log^{10^12}(exp(7))",
+    "sqrt(factorial(5000) + 1)",
+    "gamma(m + 10^9)",
+    "floor(sinh(sinh(99)))",
+    "m" + "!" * 150,
+    "*".join(["9^999"] * 30),
 ]
 
 
@@ -95,6 +105,85 @@ def test_enormous_input_is_refused_and_not_attempted(text):
     verdict, working = model.fisher().check(text), model.check(working=f"E[X] = {text}")
     assert verdict.correct is None and "time limit" not in verdict.diagnosis
     assert working.status == "error" or working.verdict.lines[0].mark == "not understood"
+
+
+@pytest.mark.parametrize(
+    "line, options, find, given, words",
+    [
+        ("Binomial(10^9, p)", {}, "mle", {}, "known symbol"),
+        ("Poisson(10^12)", {}, "probability", {"of": "x = 10^12"}, "known symbol"),
+        ("Poisson(m)", {"n": 16**5000}, "mle", {}, "whole number"),
+        ("Poisson(m)", {}, "mle", {"data": "0: 5, 0: 3, 1: 2"}, "twice"),
+        ("Poisson(m)", {}, "mle", {"data": "n=10, xbar=-3"}, "no sample"),
+        ("Bernoulli(p)", {}, "mle", {"data": "n=10, sum(x)=11"}, "no sample"),
+        ("Poisson(m)", {}, "mle", {"data": "n=10, xbr=3"}, "`xbar`"),
+        ("Poisson(m)", {}, "mle", {"data": "n=1" + "," * 200000 + "x"}, "give values"),
+        ("Poisson(m)", {}, "mle", {"data": "1, 2, NA"}, "`NA`"),
+        ("Poisson(m)", {}, "mle", {"data": [[1, 2], [3]]}, "list of numbers"),
+        ("Poisson(m)", {}, "mle", {"data": [1j]}, "real"),
+        ("Poisson(m)", {}, "mle", {"data": [10**400]}, "real"),
+        ("Poisson(m)", {}, "mle", {"data": True}, "list of numbers"),
+        ("Poisson(m)", {}, "mle", {"mine": "xbar", "hint": "false"}, "true or false"),
+        ("Poisson(m)", {}, "fisher", {"at": "mm=2, n=3"}, "`m`"),
+        ("Poisson(m)", {}, "interval", {"level": float("nan")}, "a number"),
+        ("Poisson(m)", {}, "interval", {"level": "x > 1"}, "a number"),
+        ("Poisson(m)", {}, "posterior", {"prior": "Gamma(x, 1)"}, "observation"),
+        ("Poisson(m)", {}, "posterior", {"prior": "Gamma(2)"}, "do not fit"),
+        ("Poisson(m)", {}, "posterior", {"prior": "P(1) = 1/2, P(2) = 2/3"}, "7/6"),
+        ("Poisson(m)", {}, "bayes-factor", {"prior": "Gamma(1, 1)", "null": "Poisson(1)"}, "relation"),
+        ("Poisson(m)", {}, "covariance", {"of": "[x > 1, x]"}, "two statistics"),
+        ("Poisson(m)", {}, "sufficient", {"of": "[]"}, "expression"),
+        ("Poisson(m)", {"n": 5}, "expect", {"of": "order(7)"}, "rank"),
+        ("Poisson(m)", {}, "expect", {"of": "order([1, 2])"}, "do not fit"),
+        ("Poisson(m)", {}, "expect", {"of": "x*quantile(Normal(0, 1), 2)"}, "probability"),
+        ("Poisson(m)", {}, "check", {"working": "x" * 10**7}, "limit"),
+        ("Poisson(Normal(0, 1))", {}, "mle", {}, "do not fit"),
+        ("propto", {}, "mle", {}, "must start"),
+        ("Weibull(k, b)=", {}, "mle", {}, "must start"),
+        ("ExponentialFamily(statistic=[x > 1])", {}, "mle", {}, "expressions"),
+        ("MultivariateNormal([a, b], [[1, 0], [0]])", {}, "mle", {}, "rows"),
+    ],
+    ids=lambda value: value[:20] if isinstance(value, str) else "",
+)
+def test_input_of_the_wrong_kind_is_an_error_that_says_what_to_mend(line, options, find, given, words):
+    result = Model(line, **options).ask(find, **given)
+    assert result.status == "error" and words in result.reason, result.reason
+
+
+@pytest.mark.parametrize(
+    "line, options, find, given, field, wanted",
+    [
+        ("Binomial(2000, p)", {}, "mle", {"data": [500]}, "p", 1 / 4),
+        (
+            "Poisson(2000)",
+            {},
+            "probability",
+            {"of": "x = 2000", "at": {"n": 1}},
+            "value",
+            stats.poisson(2000).pmf(2000),
+        ),
+        ("Bernoulli(p)", {"n": 2000}, "posterior", {"prior": "Beta(1, 1)", "data": "sum(x)=1000"}, "mean", 1 / 2),
+        ("Poisson(m)", {"n": 10**9}, "fisher", {"at": {"m": 2}}, "m,m", 10**9 / 2),
+        ("Normal(mu, 1)", {"n": 10**4}, "interval", {"level": 0.95, "data": "xbar=0"}, "upper", 0.01959964),
+        ("Poisson(m)", {}, "expect", {"of": "x + d", "at": {"m": 1, "d": 2}}, "value", 3),
+    ],
+)
+def test_large_but_ordinary_numbers_are_answered_and_printed(line, options, find, given, field, wanted):
+    result = Model(line, **options).ask(find, **given)
+    assert result.value[field] == pytest.approx(wanted) and result.latex() and result.json()
+
+
+def test_a_line_that_cannot_be_checked_spares_the_others():
+    working = "E[X] = m\nE[X] = order([1, 2])\n\\int_0^1 xddx = 1/2\nVar(X) = m"
+    marks = [line.mark for line in Model("Poisson(m)").check(working=working).verdict.lines]
+    assert marks == ["right", "not understood", "not understood", "right"]
+
+
+def test_a_result_that_cannot_be_printed_spares_the_others(monkeypatch, tmp_path):
+    monkeypatch.delenv("SYMSTAT_DEBUG")
+    model = Model("Poisson(m)")
+    report([replace(model.score(), answer={"m": object()}), model.mle()], tmp_path / "out.md")
+    assert "could not be printed" in (text := (tmp_path / "out.md").read_text("utf-8")) and r"\bar" in text
 
 
 def test_deadlines_hold_in_a_script_and_in_threads_and_leave_nothing_running():

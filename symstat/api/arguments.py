@@ -2,16 +2,31 @@
 
 import re
 from dataclasses import replace
+from decimal import Decimal
 from difflib import get_close_matches
 from typing import Any
 
 from sympy import And, Basic, Expr, Max, Min, Pow, Rational, S, Symbol
 
+from ..checks.trial import mentioned
 from ..core.algebra import refine
 from ..core.answer import Ask
 from ..core.errors import InputError
 from ..core.model import Declared, Density
-from ..core.nodes import TABULATED, Cdf, Mean, Quantile, Reducer, Total, fresh, is_single, strict, symbol
+from ..core.nodes import (
+    TABULATED,
+    Cdf,
+    Mean,
+    Quantile,
+    Reducer,
+    Total,
+    fresh,
+    is_observation,
+    is_single,
+    strict,
+    symbol,
+)
+from ..core.sizes import written
 from ..core.steps import Work
 from ..laws.lines import LawReader, instance, names_in, read_facts, read_line
 from ..laws.quantiles import everywhere, quantile
@@ -35,6 +50,8 @@ def suggest(word: str, options: Any) -> str:
 def as_text(value: Any) -> str:
     if isinstance(value, Basic):
         return plain(value)
+    if type(value) is int:
+        return written(value)
     return f"[{', '.join(map(as_text, value))}]" if isinstance(value, list | tuple) else str(value)
 
 
@@ -90,7 +107,10 @@ def _hypothesis(text: str, model: Declared, scope: Scope, work: Work) -> Any:
 
 def _probability(name: str, value: Any, scope: Scope, work: Work) -> Expr:
     text = as_text(value).strip()
-    p = parse(text.removesuffix("%"), scope, work) / (100 if text.endswith("%") else 1)
+    p = parse(text.removesuffix("%"), scope, work)
+    if not isinstance(p, Expr) or p.has(Reducer) or text.lower() == "nan" or any(map(is_observation, p.free_symbols)):
+        raise InputError(f"`{name}` must be a number such as 0.05 or 0.95, or a symbol")
+    p /= 100 if text.endswith("%") else 1
     if p.is_number and not 0 < p < 1:
         raise InputError(
             f"`{name}` must lie between 0 and 1" + (f"; did you mean {float(p) / 100:g}?" if 1 < p < 100 else "")
@@ -108,10 +128,10 @@ def _statistic(name: str, e: Any, model: Declared, work: Work, bare: bool) -> No
                 f"a bare `{sample.x}` in `{name}` is unclear when n > 1; write `{sample.x}1` for one observation or `{sample.x}bar` for the mean"
             )
         for s in (s for s in e.free_symbols if is_single(s) and s.name[0] == sample.x.name):
-            if sample.size.is_Integer and int(s.name[1:]) > sample.size:
+            if sample.size.is_Integer and Decimal(s.name[1:]) > int(sample.size):
                 raise InputError(f"`{s}` is not in a sample of size {sample.size}")
             work.dom = sample.density.inside(work.dom, s)
-            work.require(sample.size >= int(s.name[1:]))
+            work.require(sample.size >= int(Decimal(s.name[1:])))
 
 
 def _refuse_hidden(name: str, e: Basic, model: Declared, work: Work) -> None:
@@ -162,14 +182,13 @@ def read_arguments(
     find: str, question: Question, given: dict[str, Any], model: Declared, scope: Scope, work: Work
 ) -> Ask:
     if "assume" in given:
-        parts = clauses(
-            normalise(", ".join(given["assume"]) if isinstance(given["assume"], list) else str(given["assume"]))
-        )
+        listed = given["assume"] if isinstance(given["assume"], list | tuple) else [given["assume"]]
+        parts = clauses(normalise(", ".join(map(as_text, listed))))
         scope.declared |= names_in(parts)
         facts = read_facts(parts, scope)
         refuse_narrowing(question, given, facts, model.parameters, work.dom)
         work.dom = work.dom.whole(*scope.integers).assume(*facts)
-    y, t, d = (fresh(names, model.symbols | {s.x for s in model.samples}) for names in ("y w u", "t s u", "d a w"))
+    y, d = (fresh(names, model.symbols | {s.x for s in model.samples}) for names in ("y w u", "d a w"))
     found = read_choices(find, question, given)
     given = {"prior": "conjugate"} | given if find == "minimax" else given
     if "prior" in given:
@@ -179,6 +198,10 @@ def read_arguments(
     for name in ("null", "alternative"):
         if name in given:
             found[name] = _hypothesis(as_text(given[name]), model, scope, work)
+    if find == "bayes-factor" and any(isinstance(found.get(name), Density) for name in ("null", "alternative")):
+        raise InputError(
+            "a Bayes factor compares two sets of parameter values; write each as a relation, such as `theta <= 1`"
+        )
     if find == "bayes-factor" and "alternative" not in given:
         found["alternative"] = ~found["null"]
     for name in ("of", "given", "estimator", "versus", "using", "loss", "equation", "reject", "width"):
@@ -188,7 +211,9 @@ def read_arguments(
     _validate(find, question, found, d, model, work)
     found |= read_levels(question, given, model.symbols, scope, work)
     work.taken |= model.symbols | {s for e in found.values() if isinstance(e, Basic) for s in e.atoms(Symbol)}
-    return Ask(y, t, d, **found)
+    typed = any(isinstance(found.get(name), Expr) for name in ("loss", "equation"))  # in the action's letter
+    used = work.taken | mentioned(*found.values())
+    return Ask(y, fresh("t s u", used), d if typed else fresh("d a w", used), **found)
 
 
 def _validate(find: str, question: Question, found: dict[str, Any], d: Symbol, model: Declared, work: Work) -> None:
@@ -200,6 +225,7 @@ def _validate(find: str, question: Question, found: dict[str, Any], d: Symbol, m
             pair = (
                 name == "of"
                 and isinstance(e, list)
+                and {isinstance(item, Expr) for item in e} == {True}
                 and (len(e) == 2 and find in ("covariance", "law") or find == "sufficient")
             )
             if not pair and (isinstance(e, Expr) == (name in events) or isinstance(e, list) or find == "covariance"):

@@ -10,6 +10,7 @@ from ..core.errors import InputError
 from ..notation.printer import plain
 from .table import Question
 
+KINDS = dict.fromkeys(("hint", "plot"), (bool, "true or false")) | dict.fromkeys(("name", "field"), (str, "a word"))
 EXCLUSIVE = (
     ("minimise", "maximise", "solve"),
     ("level", "size"),
@@ -20,6 +21,9 @@ EXCLUSIVE = (
 
 
 def refuse_conflicts(given: dict[str, Any]) -> None:
+    for name, (kind, wanted) in KINDS.items():
+        if name in given and not isinstance(given[name], kind):
+            raise InputError(f"`{name}` must be {wanted}")
     for names in EXCLUSIVE:
         if len(both := [name for name in names if name in given]) > 1:
             raise InputError(f"`{both[0]}` does not go with `{both[1]}`; leave one of them out")

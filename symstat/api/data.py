@@ -1,34 +1,39 @@
 """Data and given values, as a point at which answers are evaluated."""
 
+import os
 import re
+from collections import Counter
 from collections.abc import Mapping
+from difflib import get_close_matches
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from sympy import Basic, Expr, Symbol
+from sympy import Basic, Expr, S, Symbol
 
-from ..core.errors import InputError
+from ..core.errors import InputError, reading_input
 from ..core.evaluate import Array, evaluate
 from ..core.model import Declared
 from ..core.nodes import Reducer, outermost
 from ..core.sample import gather
 from ..notation.printer import plain
 from ..notation.reader import expression
-from ..notation.tokens import shown
-from ..notation.vocabulary import Scope
+from ..notation.tokens import GREEK, shown
+from ..notation.vocabulary import WORDS, Scope
 from ..numeric.draws import observed
 from .files import FREQUENCIES, Table, number, read_table
 
 MOST_OBSERVATIONS = 5 * 10**7  # that a frequency table may stand for
+ITEM = r"(?:[^,;(\[]++|\([^)]*+\)?|\[[^\]]*+\]?)++"  # up to a comma or a semicolon outside brackets
+FORMS = "`data` must be a list of numbers, a table of such lists, summaries or a file, and `at` must give numbers"
 
 
 def column_of(name: str, values: Any) -> Array:
-    try:
+    with reading_input(f"the data for `{name}` must be real numbers"):
+        if np.iscomplexobj(values):
+            raise TypeError
         column = np.asarray(values, dtype=float)
-    except (TypeError, ValueError):
-        raise InputError(f"the data for `{name}` must be numbers") from None
     if column.ndim != 1 or not column.size:
         raise InputError(f"the data for `{name}` must be one list of numbers, and not empty")
     if not np.all(np.isfinite(column)):
@@ -40,9 +45,11 @@ def pairs(text: Any) -> dict[str, Any]:
     """A table, or text such as `n = 10, xbar = 3.1`."""
     if isinstance(text, Mapping):
         return dict(text)
-    items = [part.partition("=") for part in re.split(r"[,;](?![^()\[]*[\])])", str(text).strip("{} ")) if part.strip()]
-    if not all(sign for _, sign, _ in items):
+    items = [part.partition("=") for part in re.findall(ITEM, str(text).strip("{} ")) if part.strip()]
+    if not all(sign and value.strip() for _, sign, value in items):
         raise InputError(f"{shown(str(text))} should give values, as in `theta = 2, n = 10`")
+    if twice := [name for name, count in Counter(name.strip() for name, _, _ in items).items() if count > 1]:
+        raise InputError(f"{shown(twice[0])} is given twice; keep one")
     return {name.strip(): value for name, _, value in items}
 
 
@@ -62,6 +69,7 @@ def _repeated(table: Table, name: str) -> Table:
     return Table(spread[0], spread[1], table.source)
 
 
+@reading_input(FORMS)
 def gathered(
     data: Any, names: list[str], column: Any, folder: Path, labels: tuple[str, ...] = (), ragged: bool = False
 ) -> Table:
@@ -82,6 +90,13 @@ def gathered(
         data = pairs(data.replace(":", "="))
     elif isinstance(data, str) and "=" in data:
         data = {k: [number(c) for c in v.strip(" []").split(",")] if "[" in v else v for k, v in pairs(data).items()}
+    elif isinstance(data, str) and re.match(r"\W*\d[\d.]*\s*[,;:]", data) and not os.path.exists(folder / data):
+        cells = re.split(r"[\s,;:]+", data.strip("[]{} \n"))
+        raise InputError(
+            f"{shown(next((c for c in cells if number(c) is None), data))} in `data` is not a plain number"
+        )
+    elif isinstance(data, bool):
+        raise InputError(FORMS)
     if isinstance(data, str | PathLike):
         table = read_table(folder / data, wanted, labels, ragged)
     elif isinstance(data, Mapping) and data and all(number(str(k)) is not None for k in data):
@@ -111,6 +126,7 @@ def gathered(
     return _repeated(table, counted[0]) if counted else table
 
 
+@reading_input(FORMS)
 def read_point(data: Any, at: Any, column: Any, model: Declared, scope: Scope, folder: Path) -> dict[Expr, Array]:
     rows = {s.x.name: s.row for s in model.samples} | {
         z.name: z for s in model.samples for z in s.covariates if z.name != "i" and not model.is_random(z)
@@ -139,6 +155,7 @@ def read_point(data: Any, at: Any, column: Any, model: Declared, scope: Scope, f
             point |= sample.numbered(min(lengths))
             point |= {sample.size: float(min(lengths))} if sample.size.is_Symbol else {}
             point |= observed(sample, point[sample.row]) if sample.row in point else {}
+    _refuse_misspelt([str(k) for k, v in table.items() if not np.ndim(v)], model)
     given = [
         (expression(str(k), scope), expression(plain(v) if isinstance(v, Basic) else str(v), scope))
         for k, v in table.items()
@@ -147,9 +164,21 @@ def read_point(data: Any, at: Any, column: Any, model: Declared, scope: Scope, f
     for key, value in sorted(given, key=lambda pair: len(gather(pair[0], model.dom).atoms(Reducer))):
         if value.free_symbols:
             raise InputError(f"the value of `{plain(key)}` must be a number")
+        sizes = {s.size: S(int(point[s.size])) for s in model.samples if s.size in point}
+        gap, hair = gather(key, model.dom).xreplace(sizes) - value, (1 + abs(value)) / 10**9
+        if model.is_random(key) and (model.dom.positive(gap - hair) or model.dom.negative(gap + hair)):
+            raise InputError(f"no sample from this law has `{plain(key)} = {float(value):g}`")
         _assign(gather(key, model.dom), float(value), point, model)
     _confirm(point, model, found)
     return point
+
+
+def _refuse_misspelt(names: list[str], model: Declared) -> None:
+    """A sheet's values serve all its questions, so a name that this one does not use is an error only if it is a near miss."""
+    own = {s.name.removesuffix("^2") for s in model.symbols} | {f"{s.x}bar" for s in model.samples}
+    for name in (name for name in names if re.fullmatch("[a-z]{2,}", name) and name not in (*own, *GREEK, *WORDS)):
+        if near := get_close_matches(name, sorted(own - set(names)), 1, 0.65):
+            raise InputError(f"`{name}` is not in the model; did you mean `{near[0]}`?")
 
 
 def _assign(key: Expr, value: float, point: dict[Expr, Array], model: Declared) -> None:

@@ -3,12 +3,13 @@
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
+from numbers import Integral
 from pathlib import Path
 from typing import Any
 
 from sympy import Expr
 
-from ..core.errors import InputError
+from ..core.errors import InputError, reading_input
 from ..laws.cells import declare_cells, is_cells
 from ..laws.declare import declare_model
 from ..laws.designs import declare_design, is_linear
@@ -58,6 +59,12 @@ class Model:
 
     def _declare(self, line: str, options: list[str], n: int | None, m: int | None) -> Any:
         known, parameters, covariates, censored = options
+        for name, size in (("n", n), ("m", m)):
+            if size is not None and (
+                isinstance(size, bool) or not isinstance(size, Integral) or not 0 < size <= 10**15
+            ):
+                raise InputError(f"`{name}` must be a whole number from 1 to 10^15")
+        n, m = (size and int(size) for size in (n, m))
         taken = {"n": n, "m": m, "parameters": parameters, "covariates": covariates, "censored": censored}
         for kind, takes in ((is_linear, ["covariates"]), (is_gaussian, ["n"]), (is_cells, ["n", "parameters"])):
             if kind(line) and (extra := [name for name, value in taken.items() if value and name not in takes]):
@@ -65,7 +72,8 @@ class Model:
         if is_linear(line):
             self._run, self.declared = LinearRun, declare_design(line, known, covariates)
         elif is_gaussian(line):
-            self._run, self.declared = GaussianRun, declare_gaussian(line, known, n)
+            with reading_input("write `MultivariateNormal([mean], [[covariance]])`, with rows of one length"):
+                self._run, self.declared = GaussianRun, declare_gaussian(line, known, n)
         elif is_cells(line):
             self.declared = declare_cells(line, known, parameters, n)
             self._run = CountsRun if self.declared[0].counts else Run

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from sympy import Basic, Expr, Symbol
 
-from ..core.errors import InputError
+from ..core.errors import InputError, reading_input
 from ..core.evaluate import Array, evaluate
 from ..core.model import Declared
 from ..core.nodes import Law, Row, closure
@@ -70,6 +70,7 @@ class Result(Solution):
         own = self.support.atoms(Symbol) if self.support is not None else set()
         needed = {s for v in fields.values() for e in (v if isinstance(v, list) else [v]) for s in e.atoms(Symbol)}
 
+        @reading_input("the function takes numbers, or arrays of them whose shapes fit together")
         def compiled(x: Any = None, **symbols: Any) -> Any:
             given = {
                 name.removesuffix("_") if iskeyword(name[:-1]) else name: np.asarray(v, dtype=float)

@@ -116,7 +116,7 @@ class Run:
             self.result = guarded(
                 lambda: replace(self.result, plot=self.picture(answer)), self.owner.timeout / 2, self.undrawn
             )
-        return self.marked(marker)
+        return self.marked(self.result.check)
 
     def picture(self, answer: Answer) -> Plot:
         if self.find not in PICTURES:

@@ -227,6 +227,10 @@ def credible(t: Trial) -> None:
 
 def laplace(t: Trial) -> None:
     (best, bend), g = _mode(t), t.target
+    for p, precision in zip(t.model.parameters, -np.diag(bend), strict=True):  # a parabola falls by 1/2 in a deviation
+        heights = _cloud(t).log_kernel(t.point | best | {p: best[p] + np.array([-0.01, 0, 0.01]) / np.sqrt(precision)})
+        if not np.allclose(np.diff(heights), [5e-5, -5e-5], rtol=0.3, atol=0):
+            raise Stuck("the posterior has a corner or an edge at its mode, so it has no Gaussian approximation there")
     slope = np.array([t(g.diff(p), best) for p in t.model.parameters])
     t.same("mean", Estimate(float(t(g, best)), 2e-5 * abs(t(g, best)) + (1e-10 if t.answer.implicit else 1e-6)))
     t.same("variance", exactly(slope @ np.linalg.solve(-bend, slope), 5e-5 if t.answer.implicit else 2e-3))

@@ -4,7 +4,7 @@ from dataclasses import replace
 from itertools import combinations_with_replacement, product
 
 import numpy as np
-from sympy import Basic, Expr, Mul, Piecewise, S, exp, log, oo
+from sympy import Basic, Expr, Mul, Piecewise, S, atan, exp, log, oo
 
 from ..core.answer import Prior
 from ..core.domain import Domain
@@ -65,7 +65,9 @@ def _given(t: Trial, g: Expr) -> Estimate:
 def expect(t: Trial) -> None:
     g = t.ask.of if isinstance(t.ask.of, Expr) else Ind(t.ask.of)
     if isinstance(t.ask.given, Expr):
-        same_mean(t, t.answer.fields["value"], g)
+        t.point = t.point | {(cut := symbol("_cut")): t(t.ask.given)}
+        for h in (1, 2 + atan(t.ask.given - cut)):  # what is left of g is orthogonal to each function of the given
+            same_mean(t, t.answer.fields["value"] * h, g * h)
     else:
         t.same("value", _given(t, g), _first_row(t))
 

@@ -121,6 +121,8 @@ def trial_points(
         if any(f.atoms(Symbol) <= fixed.keys() and not evaluate(f, fixed) for f in facts):
             continue
         count = int(evaluate(model.samples[0].size, fixed))
+        if width(model, fixed) > 10**5:
+            return
         fixed |= model.samples[0].numbered(count)
         for point in islice(points(plain, symbols, fixed, reach * (1, 1, 1.5)[attempt % 3], attempt, count), 1):
             try:

@@ -1,8 +1,22 @@
 """The ways in which a derivation ends without an answer."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class InputError(ValueError):
     """The input is wrong. The message says where, and how to mend it."""
+
+
+@contextmanager
+def reading_input(advice: str) -> Iterator[None]:
+    """Around code that only reads, where a value of the wrong kind or size is the input's fault."""
+    try:
+        yield
+    except InputError:
+        raise
+    except (TypeError, ValueError, AttributeError, OverflowError, RecursionError, MemoryError) as error:
+        raise InputError(advice) from error
 
 
 class Stuck(Exception):

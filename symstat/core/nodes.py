@@ -9,6 +9,7 @@ from sympy import And, Basic, Dummy, Expr, Function, Ge, Gt, Lt, Rational, S, Sy
 from sympy.core.symbol import Str
 
 from .errors import Stuck
+from .sizes import refuse_huge
 
 
 def symbol(name: str) -> Symbol:
@@ -76,11 +77,13 @@ def is_strict(fact: Basic) -> bool:
 
 def value_at(e: Expr, s: Symbol, value: Expr) -> Expr:
     """Indicators are settled first, so that one which is off hides a pole."""
+    refuse_huge(e, {s: value})
     return S(e.xreplace({i: i.xreplace({s: value}) for i in outermost(e, Ind)}).xreplace({s: value}))
 
 
 def put(expr: Basic, values: dict[Expr, Expr]) -> Expr:
     """Substitutes outside the reducers, whose rows are bound."""
+    refuse_huge(expr, values)
     return expr.xreplace({r: r for r in outermost(expr, Reducer)} | values)
 
 
@@ -175,7 +178,7 @@ class Ind(Node):
 
 
 class Weight(Node):
-    """A positive number in its final form, which the algebra leaves alone, such as a weight of a mixture."""
+    """A positive quantity in its final form, which the algebra leaves alone, such as a weight of a mixture."""
 
     def _eval_evalf(self, precision: int) -> Expr:
         return self.args[0]._eval_evalf(precision)

@@ -25,16 +25,33 @@ from sympy.core.relational import Relational
 
 from .algebra import Powers, collect, flat, linear, powers, product, remembered
 from .domain import Domain
-from .nodes import Greatest, Ind, Law, Least, Mean, Product, Quantile, Reducer, Total, Weight, dummy, outermost, rows_in
+from .nodes import (
+    Greatest,
+    Ind,
+    Law,
+    Least,
+    Mean,
+    Product,
+    Quantile,
+    Reducer,
+    Total,
+    Weight,
+    dummy,
+    outermost,
+    put,
+    rows_in,
+)
 from .ring import factor, factors, ring_of
 from .sample import gather
+from .sizes import written
 
 
 @lru_cache(maxsize=20000)
 def size(e: Basic) -> float:
     """Roughly, how much ink the expression takes."""
     if e.is_Atom:
-        return 0.3 if e == -1 else 1 + (len(f"{e.p}/{e.q}".removesuffix("/1")) - 1) / 5 if e.is_Rational else 1
+        ink = len(f"{written(e.p)}/{written(e.q)}".removesuffix("/1")) if e.is_Rational else 1
+        return 0.3 if e == -1 else 1 + (ink - 1) / 5
     if isinstance(e, Weight):
         return 2
     if isinstance(e, Reducer):
@@ -128,8 +145,8 @@ def tidy(e: Basic, dom: Domain) -> Expr:
         return e.func(*(tidy(a, dom) for a in e.args)) if e.args else e
     if e.is_Atom:
         return e
-    if weights := {w: dummy("w") for w in outermost(e, Weight)}:
-        return tidy(e.xreplace(weights), dom.assume(*(w > 0 for w in weights.values()))).xreplace(
+    if weights := {w: dummy("w") for w in outermost(e, (Weight, Reducer)) if isinstance(w, Weight)}:
+        return tidy(put(e, weights), dom.assume(*(w > 0 for w in weights.values()))).xreplace(
             {d: w for w, d in weights.items()}
         )
     plain = flat(gather(e, dom), dom)

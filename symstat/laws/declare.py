@@ -17,12 +17,12 @@ from ..core.steps import Tex, Work
 from ..core.tidy import simplify, size
 from ..notation.printer import plain
 from ..notation.reader import expression, read
-from ..notation.tokens import clauses, normalise, shown
+from ..notation.tokens import clauses, normalise, shown, tokens
 from ..notation.vocabulary import Scope
 from . import catalogue
 from .chains import unchained
 from .expectation import mass
-from .lines import LawReader, Line, X, names_in, read_line, template
+from .lines import LawReader, Line, X, joined, names_in, read_line, template
 from .pairs import factorise, is_pair, read_pair
 from .validity import confirm, normalised
 
@@ -61,15 +61,22 @@ def _lines(text: str, scope: Scope) -> list[Line]:
     heads = [p for p in parts if re.match(r"[XY]\s*~", p, re.I)]
     if len(heads) < 2:
         return [read_line(text, scope, X)]
-    shared = ", ".join(p for p in parts if p not in heads)
-    return [read_line(f"{head}, {shared}", scope, symbol(head[0].lower())) for head in sorted(heads, key=str.lower)]
+    rest = joined([p for p in parts if p not in heads])
+
+    def line(head: str) -> Line:
+        """With each clause that is not about the other sample."""
+        own, other = "xy" if head[0] in "xX" else "yx"
+        kept = [p for p in rest if other not in {t.text.lower() for t in tokens(p)}]
+        return read_line(", ".join([head, *kept]), scope, symbol(own))
+
+    if tied := [p for p in rest if {"x", "y"} <= {t.text.lower() for t in tokens(p)}]:
+        raise InputError(f"{shown(tied[0])} ties the two samples together; type their joint density as `f(x, y) = ...`")
+    return [line(head) for head in sorted(heads, key=str.lower)]
 
 
 def _size(value: int | Expr | None, name: str) -> Expr:
     if isinstance(value, Expr):
         return value
-    if value is not None and (isinstance(value, bool) or not isinstance(value, int) or value < 1):
-        raise InputError(f"`{name}` must be a whole number, 1 or more")
     return symbol(name) if value is None else S(value)
 
 

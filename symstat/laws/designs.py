@@ -138,7 +138,7 @@ def _formula(text: str, covariates: list[str], known: list[str], scope: Scope) -
     guessed = [
         s.name
         for s in mean.free_symbols
-        if re.fullmatch(r"[tuvwxzi]\d*|(?!b\w*\d|b_)\w{3,}", s.name) and s.name.rstrip("0123456789") not in GREEK
+        if re.fullmatch(r"[tuvwxzi]\d*|(?!b\w*\d|b_|\w\d+$)\w{3,}", s.name) and s.name.rstrip("0123456789") not in GREEK
     ]
     scope.bound |= {name: row(symbol(name)) for name in covariates or set(guessed) - set(known)}
     mean = mean.xreplace({symbol(name): z for name, z in scope.bound.items()})

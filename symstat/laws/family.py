@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 
-from sympy import Add, And, Eq, Expr, Matrix, Max, Min, Mul, Ne, S, Symbol, cos, expand_trig, oo, sin
+from sympy import Add, And, Eq, Expr, Matrix, Max, Min, Mul, Ne, S, Symbol, binomial, cos, expand_trig, oo, sin
 
 from ..core.algebra import collect, depends, flat, is_zero, logarithm, refine
 from ..core.domain import Domain
 from ..core.model import Declared, Piece, Sample
-from ..core.nodes import Ind
+from ..core.nodes import Ind, Weight
 from ..core.ring import Ring, factor
 from ..core.tidy import simplify
 
@@ -20,14 +20,21 @@ def log_density(sample: Sample, model: Declared) -> Expr:
     return model.memo[key]
 
 
+def with_coefficients(formula: Expr, parameters: tuple[Symbol, ...]) -> Expr:
+    """A binomial coefficient that is free of the parameters stays whole, as a book has it."""
+    return Mul(
+        *(Weight(f) if isinstance(f, binomial) and not depends(f, parameters) else f for f in Mul.make_args(formula))
+    )
+
+
 def _log_density(sample: Sample, parameters: tuple[Symbol, ...], dom: Domain, counted: bool) -> Expr:
     x, pieces = sample.x, sample.density.pieces
-    logs = [
-        logarithm(
-            refine(S(p.formula.xreplace({x: p.lo})) if p.is_point else p.formula, inside := p.inside(x, dom)), inside
-        )
-        for p in pieces
-    ]
+
+    def logged(p: Piece) -> Expr:
+        formula, inside = S(p.formula.xreplace({x: p.lo})) if p.is_point else p.formula, p.inside(x, dom)
+        return logarithm(refine(with_coefficients(formula, parameters), inside), inside)
+
+    logs = list(map(logged, pieces))
     if sample.density.is_table and len(pieces) > 1:
         return _table(dict(zip((p.lo for p in pieces), logs, strict=True)), x, dom, counted)
     whole, left = S.Zero, S.One

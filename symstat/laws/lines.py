@@ -11,9 +11,10 @@ from sympy.core.relational import Relational
 
 from ..core.algebra import extreme, linear, refine
 from ..core.domain import Domain
-from ..core.errors import InputError, Stuck
+from ..core.errors import InputError, Stuck, reading_input
 from ..core.model import Density, Piece
-from ..core.nodes import Ind, Law, fresh, parts_of, symbol, value_at
+from ..core.nodes import ALL_ORDERED, Cdf, Ind, Law, Quantile, fresh, parts_of, symbol, value_at
+from ..core.sizes import refuse_huge
 from ..core.solve import as_bound
 from ..core.spans import Bound
 from ..notation.printer import plain
@@ -50,6 +51,7 @@ def instance(law: Law, variable: Symbol = X) -> Line:
     entry = find(law.name)
     line = template(entry.line, entry.arguments)
     values = {symbol(f"_{word}"): a for word, a in zip(entry.arguments, law.arguments, strict=True)}
+    refuse_huge(line.density.formula, values)
     facts = [S(f.xreplace(values)) for f in line.facts]
     if S.false in facts:
         needed = line.facts[facts.index(S.false)]
@@ -97,7 +99,10 @@ class LawReader:
         if (
             len(args) > len(entry.arguments)
             or len(given) < len(entry.arguments)
-            or not all(isinstance(v, Expr) for v in given.values())
+            or not all(
+                isinstance(v, Expr) and not v.has(Law, ALL_ORDERED) or isinstance(v, Expr) and v.has(Cdf, Quantile)
+                for v in given.values()
+            )
         ):
             raise InputError(f"the arguments do not fit: {usage(entry)}")
         law = Law(entry.name, *(given[word] for word in entry.arguments))
@@ -177,13 +182,18 @@ def read_facts(parts: list[str], scope: Scope) -> list[Basic]:
     facts: list[Basic] = []
     for part in joined(parts):
         fact = read(part, scope)
-        if fact is S.false or isinstance(fact, Expr | list):
+        if (
+            fact is S.false
+            or isinstance(fact, Expr | list)
+            or any(f.has(oo) and isinstance(f, Eq) for f in parts_of(fact))
+        ):
             raise InputError(f"the constraint {shown(part)} can never hold")
         facts += parts_of(fact) if fact is not S.true else []
     return facts
 
 
-def read_line(text: str, scope: Scope, variable: Symbol, given: Domain | None = None) -> Line:
+def read_line(text: str, scope: Scope, variable: Symbol, given: Domain | None = None, whole: bool = False) -> Line:
+    """With `whole`, the variable is a whole number though the line does not say so."""
     parts = clauses(normalise(text))
     if not parts or len(parts) > MOST_CLAUSES:
         raise InputError(f"a model line has from 1 to {MOST_CLAUSES} clauses, as in `Poisson(lambda)`")
@@ -209,7 +219,9 @@ def read_line(text: str, scope: Scope, variable: Symbol, given: Domain | None = 
     laws = LawReader(variable=variable)
     scope = replace(scope, declared=scope.declared | names_in(rest), law=laws, integers=set())
     formula = read(head, scope) if head else S.Zero
-    if not isinstance(formula, Expr):
+    if re.fullmatch(r"\s*Gamma\s*\([^()]*\)\s*", head) and isinstance(formula, Expr) and not formula.has(Law, variable):
+        raise InputError(f"the arguments do not fit: {usage(find('Gamma'))}")
+    if not isinstance(formula, Expr) or not (head.strip() or atoms):
         raise InputError(f"the line must start with a law or a density, and not with {shown(head)}")
     points = [Piece(expression(m[2], scope), expression(m[1], scope), expression(m[1], scope), True) for m in atoms]
     stated = read_facts(rest, scope)
@@ -221,10 +233,13 @@ def read_line(text: str, scope: Scope, variable: Symbol, given: Domain | None = 
     if isinstance(formula, beta) and not formula.has(variable):
         formula = Law("Beta", *formula.args)
     if laws.family:
-        formula, line.kind = _family(laws.family)
+        with reading_input(
+            "ExponentialFamily takes lists of expressions as `statistic` and `natural`, and one as each other part"
+        ):
+            formula, line.kind = _family(laws.family)
     if formula.has(Law):
         return _mixture(formula, line, laws, points, support, given or Domain())
-    discrete = variable in scope.integers
+    discrete = whole or variable in scope.integers
     dom = (given or Domain()).assume(*line.facts)
     pieces = in_pieces(formula, support, variable, discrete, line, dom) if head else []
     line.density = Density(variable, (*_ordered(points, dom), *pieces))

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from math import factorial
 
-from sympy import Add, Basic, Expr, Mul, S, Symbol, exp, log
+from sympy import Abs, Add, Basic, Expr, Mul, S, Symbol, exp, log, sqrt
 from sympy.utilities.iterables import multiset_partitions
 
-from ..core.algebra import collect, powers, refine
+from ..core.algebra import collect, depends, powers, refine
 from ..core.domain import Domain
 from ..core.errors import Divergent, Stuck
 from ..core.model import Declared, Density, Sample
@@ -17,7 +17,7 @@ from ..core.steps import Tex, Work
 from ..core.tidy import simplify, tidy
 from .blocks import Block, within
 from .chains import chain_mean
-from .expectation import capital, expect, mean_of
+from .expectation import capital, covariance, expect, mean_of
 from .pairs import at_one_pair, views
 from .statistics import decompose, random_atoms, sample_of
 from .transform import as_table
@@ -100,6 +100,24 @@ def fails_somewhere(conditions: list[Basic], density: Density, dom: Domain) -> b
     return any(dom.negative(limit(gap, v, end, inside)) for gap in gaps for end in density.ends(dom))
 
 
+def _converges_absolutely(c: Expr, t: Expr, blocks: list[Block], work: Work) -> None:
+    """For c·t, where the signs of t cancel in the innermost integral. Its standard deviation bounds what cancels."""
+    *outer, inner = blocks
+    inside, variables = within(outer, work.dom), [b.variable for b in outer]
+    if fixed := inner.density.free_symbols.isdisjoint(variables):
+        spread = S.One
+    else:
+        spread = sqrt(simplify(covariance(t, t, inner.density, work.aside(inside)), inside))
+    if depends(size := refine(Abs(c) * spread, inside), variables):
+        try:
+            over_blocks(size, outer, sheet := work.aside())
+        except Divergent:
+            if fixed:
+                raise
+            raise Stuck("the integral was not shown to converge absolutely") from None
+        work.require(*sheet.conditions)
+
+
 def over_blocks(e: Expr, blocks: list[Block], work: Work) -> Expr:
     """E of a function of the blocks, from the innermost outwards."""
     table = as_table(blocks[0].density) if len(blocks) > 1 and not any(b.tied for b in blocks) else None
@@ -111,10 +129,12 @@ def over_blocks(e: Expr, blocks: list[Block], work: Work) -> Expr:
         holding = [f.args[0] for f in Mul.make_args(e) if isinstance(f, Ind) and not f.has(v)]
         e, flags = e / Mul(*map(Ind, holding)), Mul(*map(Ind, holding))
         sheet = work.aside(within(blocks[:i], work.dom).assume(*holding))
+        means: dict[Expr, Expr] = {}
         try:
             if i and e.has(v):  # what belongs to the outer variables stays outside
                 terms = collect(refine(e, block.density.inside(sheet.dom)), [v], sheet.dom)
-                e = simplify(Add(*(c * expect(t, block.density, sheet) for t, c in terms.items())), sheet.dom)
+                means = {t: expect(t, block.density, sheet) for t in terms}
+                e = simplify(Add(*(c * means[t] for t, c in terms.items())), sheet.dom)
             else:
                 e = expect(e, block.density, sheet)
         except Divergent:
@@ -135,6 +155,10 @@ def over_blocks(e: Expr, blocks: list[Block], work: Work) -> Expr:
                 )
             raise Stuck("an inner expectation is finite for some values only")
         work.adopt(sheet)
+        for t in (
+            t for t in means if (block.tied or means[t] == 0) and not block.density.inside(sheet.dom).direction(t)
+        ):
+            _converges_absolutely(terms[t] * flags, t, blocks[: i + 1], work)
         e *= flags
     return e
 

@@ -22,7 +22,7 @@ MISSPELT = r"=\s*[A-Za-z]+(\s*[*/^+]|\(|\s*$)"
 JOINING = ", so and which thus hence then therefore this is gives ie"
 HEADS = {  # what prose may call the left side
     r"posterior( distribution| density)?": "posterior", r"prior( density)?": "PRIOR", r"(?<!log )likelihood": "L",
-    r"posterior mean|bayes estimat\w+": "BAYES",
+    r"posterior mean": "CENTRE", r"bayes estimat\w+": "BAYES",
     r"crlb|(lower )?bound": "CRLB", r"asymptotic variance": "Avar", r"mle|maximum likelihood estimat\w+": "MLE",
     r"mse|mean squared error": "MSE", r"bias": "Bias", r"posterior variance": "SPREAD", r"posterior mode|map( estimat\w+)?": "MODE",
 }  # fmt: skip

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import islice, product
 from typing import Any
 
-from sympy import Expr, sqrt
+from sympy import Expr, S, sqrt
 
 from ..core.errors import Absent, InputError, Stuck
 from ..core.nodes import Law, symbol
@@ -15,13 +15,15 @@ from .agreement import EXACT, density_of, rounding
 from .chains import Chain, Side
 from .formulas import Formula
 from .links import ORDERS, Bench
-from .quantities import CUES, Memory, Quantities
+from .quantities import CUES, Memory, Quantities, named_in
 from .verdict import Setting
 
 RIGHT, WRONG, FOLLOWS, UNREAD, NOTED = "right", "wrong", "follows", "not understood", "noted"
 STICKY = ("sample", "information")  # readings that a working must keep to
 SOLVING = r"\b(set|setting|equat\w+|need|want|require\w*|solv\w+|unbiased\w*|choose|must|match\w*)\b"
 NO_DATA = "it seems to rest on data; state them as `x = (1, 2, 3)`"
+BOUND = r"(?i:cram|\bCRL?B\b|bound|information)|\bI_?\w?\("
+ROUGHLY = r"clt|central limit|approx|asymptot|large"
 MOST_READINGS = 24
 
 
@@ -55,7 +57,8 @@ class Claims:
             if re.search(cue, text) and (m not in ("bayes", "map") or "prior" in setting.given)
         ]
         prior = setting.given.get("prior") or ("jeffreys" if re.search("(?i)jeffrey", text) else None)
-        self.setting, self.model, self.memory = setting, setting.model, Memory(setting, methods, prior)
+        self.setting, self.model, self.memory = setting, setting.model, Memory(setting, methods, prior, _loss(text))
+        self.text, self.methods = text, methods
         self.bench = Bench(self.memory, data=setting.data)
         self.allowed: dict[str, list[int]] = {}
 
@@ -72,7 +75,9 @@ class Claims:
     def sides(self, chain: Chain, q: Quantities) -> list[Read]:
         """A law stands for its density, and what has the law for the true one."""
         sides = chain.sides
-        if re.match(r"V(ar)?\b|var\b", sides[0].text) and sides[1].relation == ">=":
+        spoken = chain.lead if re.search(r"\b[xX](bar|_?\d)?\b", sides[0].text) else self.text
+        bounded = sides[1].relation == ">=" and sides[1].text.strip() != "0" and re.search(BOUND, spoken)
+        if re.match(r"V(ar)?\b|var\b", sides[0].text) and bounded:
             target = re.search(r"hat_\w+\{(.*)\}", sides[0].text)
             named = f"({target[1]})" if target and not self.memory.targets else ""
             sides = [replace(sides[0], text=f"CRLB{named}"), replace(sides[1], relation="="), *sides[2:]]
@@ -84,7 +89,7 @@ class Claims:
             if isinstance(now.value, Law):
                 try:
                     if now.side.relation in ("~", "->") and k and found[0].key != ("posterior",):
-                        at, found[k - 1] = self.distributed(found[k - 1], now, q)
+                        at, found[k - 1] = self.distributed(found[k - 1], now, chain, q)
                     found[k] = Read(
                         replace(now.side, relation="="),
                         density_of(now.value, symbol("_v")).formula.xreplace({symbol("_v"): at}),
@@ -95,10 +100,15 @@ class Claims:
                     found[k] = Read(now.side, fault=str(fault))
         return found
 
-    def distributed(self, subject: Read, law: Read, q: Quantities) -> tuple[Expr, Read]:
-        e, n = subject.value, self.model.samples[0].size
+    def distributed(self, subject: Read, law: Read, chain: Chain, q: Quantities) -> tuple[Expr, Read]:
+        e = subject.value
         if e is None:
             raise Stuck(subject.fault)
+        if e in self.model.parameters and (
+            self.model.is_random(law.value) or re.search("posterior(?!.*prior)", chain.lead)
+        ):
+            q.variables = [e]
+            return e, Read(subject.side, q.posterior(len(q.theta) == 1), ("posterior",))
         if e in self.model.parameters:
             if self.memory.prior is None:
                 self.memory.prior, self.memory.stated["prior"] = (
@@ -106,17 +116,35 @@ class Claims:
                     density_of(law.value, e).formula,
                 )
             return e, Read(subject.side, q.prior(), ("prior",))
-        if law.value.name == "Normal" and (law.side.relation == "->" or q.choose("law", [False, True])):
-            found = self.memory.result("asymptotic", estimator=(core := _statistic_in(e, self.model)))
-            if "variance" not in found:
-                raise Stuck("symstat found no limit law to compare with")
-            slope = (e.subs(core, u := symbol("_u"))).diff(u)
-            truth = Law("Normal", e.subs(core, found["limit"]), slope**2 * found["variance"] / n)
+        tends, u = law.side.relation == "->", symbol("_u")
+        if tends and law.value.name != "Normal":
+            density = self.memory.derived("law", "density", of=e, limit="n -> oo").xreplace({self.setting.ask.y: e})
+            return e, Read(subject.side, density, ("limit law", e))
+        if law.value.name == "Normal" and (
+            tends or re.search(ROUGHLY, chain.lead + chain.after) or q.choose("law", [False, True])
+        ):
+            truth = self.normal_limit(e)
             at = truth.arguments[0] + sqrt(truth.arguments[1]) / 3
             return at, Read(
                 subject.side, q.known(("normal",), lambda: density_of(truth, u).formula.xreplace({u: at})), ("normal",)
             )
         return e, Read(subject.side, q.law(e, e), ("law", e))
+
+    def normal_limit(self, e: Expr) -> Law:
+        """For a·(T − b), where T or T/n has a normal limit."""
+        core, n, u = _statistic_in(e, self.model), self.model.samples[0].size, symbol("_u")
+        for scale in (S.One, n):
+            found = self.memory.result("asymptotic", estimator=core / scale)
+            if "variance" in found and found.get("rate") == sqrt(n):
+                slope = e.subs(core, scale * u).diff(u)
+                return Law("Normal", e.subs(core, scale * found["limit"]), slope**2 * found["variance"] / n)
+        raise Stuck("symstat found no limit law to compare with")
+
+    def may_be_unbiased(self, chain: Chain) -> bool:
+        """Whether an estimator is right just by having the right mean."""
+        methods = self.memory.methods
+        claimed = named_in(chain.lead, self.methods)
+        return not methods or not {"mom", "umvue"}.isdisjoint(methods) or not claimed and "bias" in self.text.lower()
 
     def link(self, a: Read, b: Read, head: Read, chain: Chain, q: Quantities, kind: str) -> Link:
         bench, line, sign, tolerance = self.bench, b.side.line, b.side.relation, rounding(b.side.text)
@@ -145,10 +173,12 @@ class Claims:
         if u.is_Matrix or v.is_Matrix:
             return Link(line, UNREAD if verdict is None else WRONG, "an entry of the matrix differs")
         named = isinstance(head.key, tuple) and head.key[0] != "hat"
-        if v == 0 and named and head.key[0] == "slope":
+        if v == 0 and named and head.key[0] == "slope" and head.key[1] not in q.slopes:
             return Link(line, RIGHT, equation=True)
         one_sided = bench.strangers(u) ^ bench.strangers(v)
-        if (not named or head.key[0] in ("expect", "variance")) and bench.moment_equation(u, v):
+        estimate = head.key[0] == "hat" if head.key else re.search("hat|tilde", head.side.text)
+        matched = self.may_be_unbiased(chain) if estimate else not named or head.key[0] in ("expect", "variance")
+        if matched and bench.moment_equation(u, v):
             return Link(line, RIGHT, equation=True)
         sampled = self.model.is_random(u) != self.model.is_random(v) and named and head.key[0] in ("expect", "variance")
         solving = not named or q.unsolved or one_sided or sampled and not head.key[2]
@@ -245,6 +275,13 @@ class Claims:
             if len(kept := {f[1].get(k, 0) for f in top}) == 1 and kept != {-1}:
                 self.allowed[k] = list(kept)
         return top[0][2:]
+
+
+def _loss(text: str) -> str | None:
+    if re.search(r"(?i)absolute", text):
+        return "absolute"
+    other = re.search(r"(?i)weighted|relative", text) or not re.search(r"(?i)square|quadratic", text)
+    return None if other and re.search(r"(?i)\bloss", text) else "squared"
 
 
 def _statistic_in(e: Expr, model: Any) -> Expr:

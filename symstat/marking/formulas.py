@@ -211,6 +211,7 @@ class Formula(Calculus):
             return q.prior()
         if stem.lower() in ("bias", "mse", "crlb", "crb", "avar", "cov", "se", "sd", "mle") or stem in (
             "BAYES",
+            "CENTRE",
             "SPREAD",
             "MODE",
             "posterior",
@@ -233,7 +234,7 @@ class Formula(Calculus):
             "crlb": lambda: q.bound(fixed), "crb": lambda: q.bound(fixed), "avar": lambda: q.limit_variance(estimator),
             "cov": lambda: q.memory.derived("covariance", "value", of=tuple(values)),
             "se": lambda: sqrt(q.moment("variance", q.estimator(estimator))), "sd": lambda: sqrt(q.moment("variance", q.estimator(estimator))),
-            "mle": lambda: q.hat("hat_MLE", q.target(fixed)), "bayes": lambda: q.moment("expect", q.target(), True),
+            "mle": lambda: q.hat("hat_MLE", q.target(fixed)), "centre": lambda: q.moment("expect", q.target(), True), "bayes": q.bayes_rule,
             "mode": lambda: q.hat("hat_MAP", q.target()), "spread": lambda: q.moment("variance", q.target(), True),
         }[word]()  # fmt: skip
         return reduce(q.derivative, values[:1] * count, found) ** power

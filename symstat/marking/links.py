@@ -34,6 +34,7 @@ class Bench:
     memory: Memory
     equations: tuple[list[Expr], list[Expr]] = field(default_factory=lambda: ([], []))  # as they are, and as believed
     given: dict[Expr, Expr] = field(default_factory=dict)  # numbers
+    supposed: list[dict[Expr, Expr]] = field(default_factory=list)  # values for the parameters
     data: Point = field(default_factory=dict)
     conditions: list[Basic] = field(default_factory=list)  # those of the line in hand
     found: list[Expr] = field(default_factory=list)  # the named quantities so far
@@ -87,6 +88,9 @@ class Bench:
             dom = self.memory.setting.dom
             a, b = (gather(e, dom).xreplace(self.given).xreplace(self.given) for e in (a, b))
             verdict = self.same(a, b, tolerance)
+        for at in (at for at in self.supposed if not b.has(*at)):
+            if verdict is False:
+                verdict = bool(self.same(a.xreplace(at).xreplace(self.given), b.xreplace(self.given), tolerance))
         if verdict is not False or kind == "exact":
             return verdict
         if kind == "kernel" or kind == "L" and unnamed:

@@ -18,9 +18,18 @@ from ..questions.likelihood import log_likelihood, support_facts
 from .verdict import Setting
 
 CUES = {
-    "mle": r"(?i:likelihood|\bMLE?\b|score|maximi[sz])|ℓ|\\ell|\b[lL]'*\(", "mom": r"(?i)moment|\bMO?ME?\b|equat(e|ing)",
+    "mle": r"(?i:likelihood|\bMLE?\b|score|maximi[sz])|ℓ|\\ell|\b[lL]'*\(|\bd ?l ?/", "mom": r"(?i)moment|\bMO?ME?\b|equat(e|ing)",
     "bayes": r"(?i)bayes|posterior", "map": r"MAP|\bmode\b", "umvue": r"(?i)\bU?MVUE?\b",
 }  # fmt: skip
+
+NAMES = r"\b(?:u?mvue|mle|maximum.likelihood|of.moments|moments? estimat\w+|bayes estimat\w+)"
+ASIDE = r"\b(since|because|unlike|than|compare\w*|consider|instead|not|from|\w*bias\w*|correct\w*|multiple)\b"
+
+
+def named_in(lead: str, methods: list[str]) -> list[str]:
+    """The one kind of estimator that the prose before a formula says it is, if it does."""
+    found = [m for m in methods if re.search(CUES[m], " ".join(re.findall(NAMES, lead)))]
+    return found if len(found) == 1 and not re.search(ASIDE, lead) else []
 
 
 @dataclass
@@ -30,6 +39,7 @@ class Memory:
     setting: Setting
     methods: list[str]  # the kinds of estimator that it speaks of
     prior: Any = None  # as the question `posterior` takes it
+    loss: str | None = "squared"  # None if it is one that is not read
     names: dict[str, Expr] = field(default_factory=dict)
     functions: dict[str, tuple[list[Expr], Expr]] = field(default_factory=dict)
     believed: dict[Any, Expr] = field(default_factory=dict)  # what its slips have made of each quantity
@@ -60,9 +70,15 @@ class Memory:
             raise Stuck(f"symstat found no `{find}` to compare with")
         return found[name]
 
+    def bayes(self) -> dict[str, Any]:
+        """The arguments of the Bayes rule that the working is about."""
+        if self.loss is None:
+            raise Stuck("only squared and absolute loss are read in a working; check this rule as a final answer")
+        return {"prior": self.prior, "loss": self.loss}
+
     def estimates(self, method: str) -> dict[Symbol, Expr]:
-        bayes = {"prior": self.prior, "loss": "map" if method == "map" else None}
-        found = self.result("bayes", **bayes) if method in ("bayes", "map") else self.result(method)
+        given = {"prior": self.prior, "loss": "map"} if method == "map" else self.bayes() if method == "bayes" else {}
+        found = self.result("bayes" if given else method, **given)
         return {p: found[p.name] for p in self.setting.model.parameters if p.name in found}
 
 
@@ -76,6 +92,7 @@ class Quantities:
         self.offered: dict[str, int] = {}  # how many readings each ambiguous name has
         self.last: tuple[Any, Expr] | None = None  # the latest quantity, and its value
         self.variables: list[Symbol] = []  # of the posterior that it speaks of
+        self.slopes: list[Expr] = []  # the derivatives that it has taken
         self.unsolved = False  # whether a parameter stands for its estimate
 
     def choose(self, name: str, options: list[Any]) -> Any:
@@ -121,7 +138,8 @@ class Quantities:
                 raise Stuck(f"what is differentiated does not hold {s}")
             return smooth.diff(s) / v.diff(s)
 
-        return self.known(("slope", e, v), slope)
+        self.slopes.append(self.known(("slope", e, v), slope))
+        return self.slopes[-1]
 
     def information(self, size: str) -> Any:
         """`size` is 1, n, or nothing if the working leaves that open."""
@@ -184,9 +202,7 @@ class Quantities:
                     "invariance", [True, False][: 1 + any(s.name.endswith("^2") for s in target.free_symbols)]
                 )
             ):
-                return memory.derived(
-                    method, "value", of=target, **{"prior": memory.prior} if method == "bayes" else {}
-                )
+                return memory.derived(method, "value", of=target, **memory.bayes() if method == "bayes" else {})
             found = {} if method in ("stated", "root") else memory.estimates(method)
             if method != "stated" and not target.free_symbols & set(self.theta) <= found.keys():
                 self.unsolved = True
@@ -242,6 +258,13 @@ class Quantities:
             return Integral(g * kernel, limits) / Integral(kernel, limits)
         name = {"expect": "bayes", "variance": "posterior", "probability": "probability"}[find]
         return self.memory.derived(name, "variance" if find == "variance" else "value", of=g, prior=self.memory.prior)
+
+    def bayes_rule(self) -> Expr:
+        if self.memory.loss == "squared":
+            return self.moment("expect", self.target(), True)
+        return self.known(
+            ("rule",), lambda: self.memory.derived("bayes", "value", of=self.target(), **self.memory.bayes())
+        )
 
     def bias(self, estimator: Expr | None, target: Expr | None = None) -> Expr:
         e = self.estimator(estimator)

@@ -8,23 +8,26 @@ from typing import Any
 
 from sympy import And, Basic, Expr, Integral, S, Sum
 
-from ..core.errors import Stuck
+from ..core.errors import Absent, InputError, Stuck
 from ..core.nodes import Law, symbol
 from ..core.sample import gather
 from ..core.tidy import size, tidy
 from ..notation.printer import plain
-from ..notation.tokens import BREAK
+from ..notation.tokens import BREAK, LONGEST
+from ..notation.vocabulary import FUNCTIONS
 from .agreement import matches
-from .chains import NAMED, Chain, read_chains
+from .chains import HEADS, MOST_LINES, NAMED, Chain, read_chains
 from .claims import FOLLOWS, NOTED, RIGHT, UNREAD, WRONG, Claims, Link, Read
 from .formulas import Formula
 from .links import ORDERS
-from .quantities import CUES, Quantities
+from .quantities import CUES, Quantities, named_in
 from .slips import find_slips, in_words
 from .verdict import Mark, Setting, Verdict
 
 LISTED = r"(?i)\b(data|observ\w+|recorded|sample|counts)(?: are| is| were| was)?[:\s$]+((?:-?\d+(?:\.\d+)?,\s+){2,}-?\d+(?:\.\d+)?)(?!\d|,\s*(?:\.|…|\\))"
 DEFINING = r"\b(let|consider|define|take|put|write|try|propose\w*|given|estimator)\b"
+CONCLUDING = r"\b(so|hence|thus|therefore)\b"
+SUPPOSING = r"\b(suppos\w+|assum\w+|if|at|under|when|against|versus|vs|null|hypothesis|test\w*)\b"
 
 
 class Marker(Claims):
@@ -38,7 +41,15 @@ class Marker(Claims):
             match = re.fullmatch(
                 r"([A-Za-z]+\d?(?:_\w+)?)('?)(?:\((.*)\))?", text.replace("_i", "") if "(" not in text else text
             )
-            if not match or sides[k or 1].relation != "=" or match[1].partition("_")[0] in NAMED.split():
+            if (
+                not match
+                or sides[k or 1].relation != "="
+                or match[1].partition("_")[0] in NAMED.split()
+                or len(text) > 1
+                and text in HEADS.values()
+            ):
+                continue
+            if match[3] and match[1] in FUNCTIONS:
                 continue
             name, others = match[1] + "_prime" * bool(match[2]), sides[1:] if not k else sides[:-1]
             own, value = self.read(sides[k], q, True), self.read(others[0], q, True).value
@@ -68,6 +79,19 @@ class Marker(Claims):
             self.note(value)
             return replace(chain, sides=others) if len(others) > 1 else None
         return chain
+
+    def suppose(self, chain: Chain) -> bool:
+        """Takes note of a value for a parameter, as in a hypothesis, unless the working is solving for that."""
+        bench, solving = self.bench, self.bench.equations[1] or self.bench.data or self.bench.given
+        if [s.relation for s in chain.sides] != ["", "="] or solving and not re.search(SUPPOSING, chain.lead):
+            return False
+        head, value = (self.read(side, Quantities(self.memory, {}), True) for side in chain.sides)
+        if head.key or value.key or head.value not in self.model.parameters or value.value is None:
+            return False
+        if self.model.is_random(value.value) or value.value.has(*self.model.parameters):
+            return False
+        bench.supposed.append((bench.supposed[-1] if bench.supposed else {}) | {head.value: value.value})
+        return True
 
     def note(self, e: Expr) -> None:
         if self.model.is_random(e) and not e.has(*self.model.parameters):
@@ -101,7 +125,8 @@ class Marker(Claims):
         ):
             self.bench.observe(Formula(chain.sides[1].text, Quantities(memory, {})).whole())
             return [Link(line, NOTED)]
-        if (rest := self.define(chain)) is None:
+        memory.methods = named_in(chain.lead, self.methods) or self.methods
+        if self.suppose(chain) or (rest := self.define(chain)) is None:
             return [Link(line, NOTED)]
         sides, links = self.best(chain := rest)
         head, last = sides[0], next((s for s in reversed(sides) if s.value not in (None, 0)), sides[0])
@@ -154,7 +179,7 @@ class Marker(Claims):
             spoken = any(re.search(cue, chain.lead + " " + head.key[1].partition("_")[2]) for cue in CUES.values())
             derived = (
                 bool(self.bench.equations[1])
-                or memory.methods
+                or (memory.methods or re.search(CONCLUDING, chain.lead))
                 and head.key[1] in ("hat_n", "tilde_n")
                 and not re.search(DEFINING, chain.lead)
             )
@@ -230,6 +255,8 @@ def _legible(text: str) -> str:
 
 
 def mark_working(text: str, setting: Setting, hint: bool = False) -> Verdict:
+    if len(text) > MOST_LINES * LONGEST // 10:
+        raise InputError(f"the working has {len(text)} characters, and the limit is {MOST_LINES * LONGEST // 10}")
     marker, lines = Marker(text, setting), text.splitlines()
     names = {s.name.removesuffix("^2") for s in marker.bench.strangers() | setting.model.symbols} | set(
         setting.scope.declared
@@ -246,7 +273,11 @@ def mark_working(text: str, setting: Setting, hint: bool = False) -> Verdict:
             if c is not chain and c.sides[0].line in numbers and len(c.sides) > 1 and c.sides[1].relation in ORDERS
         ]
         marker.bench.conditions = [c for c in map(marker.condition, beside) if c is not None and c is not S.false]
-        for link in marker.mark(chain):
+        try:
+            links = marker.mark(chain)
+        except (Stuck, Absent, InputError) as fault:  # one line never costs the rest
+            links = [Link(chain.sides[0].line, UNREAD, str(fault))]
+        for link in links:
             found.setdefault(link.line, []).append((link, chain))
     marks, slip = [], None
     for number, line in enumerate(lines, 1):

@@ -8,14 +8,21 @@ from typing import Any
 import sympy as sp
 from sympy import And, Basic, Eq, Expr, Or, Rational, S
 
-from ..core.errors import InputError
+from ..core.errors import InputError, reading_input
 from ..core.nodes import Ind, Reducer, rows_in, symbol
-from .tokens import CAPITALS, GREEK, Token, shown, tokens
+from ..core.sizes import LARGEST_POWER, MOST_DIGITS, MOST_ROOT_DIGITS, digits, reach
+from .tokens import CAPITALS, DEEPEST, GREEK, Token, shown, tokens
 from .vocabulary import REDUCERS, RELATIONS, WORDS, Scope
 
-LARGEST_POWER, MOST_DIGITS = 1000, 20000
 CLOSING = {"(": ")", "[": "]", "{": "}"}
 DOTS = object()
+
+
+def _depth(e: Basic) -> int:
+    level, depth = {e}, 0
+    while level := {arg for node in level for arg in node.args}:
+        depth += 1
+    return depth
 
 
 class Grammar:
@@ -29,12 +36,13 @@ class Grammar:
         self.tokens = [part for i, t in enumerate(whole) for part in self._split(t, whole[i + 1 : i + 2])]
 
     def whole(self) -> Any:
-        try:
+        with reading_input(f"{shown(self.text)} puts together things that do not fit; check its brackets"):
             value = self.logic()
-        except InputError:
-            raise
-        except (TypeError, ValueError, AttributeError, RecursionError) as error:
-            raise InputError(f"{shown(self.text)} puts together things that do not fit; check its brackets") from error
+            whole = value if isinstance(value, Basic) else sp.Tuple(*(v for v in value if isinstance(v, Basic)))
+        if _depth(whole) > 2 * DEEPEST:
+            raise InputError(f"operations may be nested {2 * DEEPEST} deep at most, in {shown(self.text)}")
+        if digits(whole) > MOST_DIGITS:
+            raise InputError(f"a number may have {MOST_DIGITS} digits at most, in {shown(self.text)}")
         if self.peek():
             raise self.fault("unexpected")
         if isinstance(value, Basic) and value.has(S.ComplexInfinity, S.NaN, sp.I):
@@ -200,15 +208,18 @@ class Grammar:
             if not self.together(first, middle):
                 break
             exponent = exponent / self.power() if self.take("/") else exponent * self.power()
+        return self.call("exp", [exponent]) if natural else self.checked_power(base, exponent)
+
+    def checked_power(self, base: Expr, exponent: Expr) -> Expr:
         if any(
             abs(k) > LARGEST_POWER for k in [exponent, *(p.exp * exponent for p in base.atoms(sp.Pow))] if k.is_Number
         ):
             raise InputError(f"a numerical exponent may be {LARGEST_POWER} at most, in {shown(self.text)}")
-        if exponent.is_Number and any(
-            max(abs(r.p), r.q).bit_length() * abs(exponent) > 3 * MOST_DIGITS for r in base.atoms(Rational)
-        ):
+        if isinstance(exponent, Expr) and base != 1 and reach(exponent) * digits(base) > MOST_DIGITS:
             raise InputError(f"a number may have {MOST_DIGITS} digits at most, in {shown(self.text)}")
-        return self.call("exp", [exponent]) if natural else self.raised(base, exponent)
+        if not exponent.is_Integer and digits(base) > MOST_ROOT_DIGITS:
+            raise InputError(f"a number under a root may have {MOST_ROOT_DIGITS} digits at most, in {shown(self.text)}")
+        return self.raised(base, exponent)
 
     def items(self, closing: str, keywords: dict[str, Expr] | None = None) -> list[Any]:
         found: list[Any] = []

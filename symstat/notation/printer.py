@@ -26,6 +26,7 @@ from ..core.nodes import (
     Weight,
     is_single,
 )
+from ..core.sizes import written
 from .order import in_order, is_minus, one_root, opposite, rank_of
 from .tokens import CAPITALS, GREEK
 
@@ -46,6 +47,10 @@ def _rebuilt(e: Basic, squares: dict[Symbol, Expr]) -> Basic:
         return sp.Pow(squares[e.base].base, 2 * e.exp)
     if e in squares or not e.has(*squares) or isinstance(e, Mat):
         return squares.get(e, e)
+    if isinstance(e, sp.Integral):  # its variable stays one symbol
+        return e.func(
+            _rebuilt(e.function, squares), *((s, *(_rebuilt(a, squares) for a in ends)) for s, *ends in e.limits)
+        )
     args = [_rebuilt(a, squares) for a in e.args]
     return e.func(*args, evaluate=False) if isinstance(e, Relational | sp.log) or e.is_Mul else e.func(*args)
 
@@ -183,6 +188,8 @@ class Plain:
     def atom(self, e: Basic) -> Printed:
         if e == PREVIOUS:
             return "x[i-1]", ATOM
+        if e.is_Integer:
+            return written(e.p), ATOM
         return "exp(1)" if e is S.Exp1 else e.name if e.is_Symbol else f"{float(e):.6g}" if e.is_Float else str(e), ATOM
 
     def listed(self, items: Any) -> str:

@@ -5,13 +5,16 @@ from difflib import get_close_matches
 from typing import Any
 
 import sympy as sp
-from sympy import Expr, S, oo
+from sympy import Expr, S
 
 from ..core.errors import InputError
 from ..core.nodes import ALL_ORDERED, STANDARD_NORMAL, Greatest, Ind, Law, Least, Order, Quantile, put, row, symbol
-from .grammar import CLOSING, DOTS, LARGEST_POWER, MOST_DIGITS, Grammar
+from ..core.sizes import LARGEST_ARGUMENT, LARGEST_POWER, MOST_DIGITS, MOST_ROOT_DIGITS, digits, reach
+from .grammar import CLOSING, DOTS, Grammar
 from .tokens import CAPITALS, GREEK, normalise, shown
 from .vocabulary import ALSO_LETTERS, CONSTANTS, FUNCTIONS, REDUCERS, WORDS, Scope
+
+FACTORIALS = ("gamma", "Gamma", "factorial", "binomial", "choose", "beta", "loggamma")
 
 
 def read(text: str, scope: Scope) -> Any:
@@ -93,14 +96,15 @@ class Parser(Grammar):
         elif name in FUNCTIONS or name in REDUCERS or name == "Piecewise" or (name == "order" and called):
             if name == "sqrt" and self.peek() == "[":
                 degree = self.atom()
-                return self.atom() ** (1 / degree)
-            exponent = self.atom() if self.take("^") else 1
+                return self.checked_power(self.atom(), 1 / degree)
+            exponent = self.atom() if self.take("^") else None
             if opening := self.take(*CLOSING):
-                return self.call(name, self.items(CLOSING[opening])) ** exponent
-            argument = self.power()
-            while argument.is_number and self.follows() and not self.tokens[self.at].spaced:  # log 2π
-                argument *= self.power()
-            return self.call(name, [argument]) ** exponent
+                args = self.items(CLOSING[opening])
+            else:
+                args = [self.power()]
+                while args[0].is_number and self.follows() and not self.tokens[self.at].spaced:  # log 2π
+                    args[0] *= self.power()
+            return self.call(name, args) if exponent is None else self.checked_power(self.call(name, args), exponent)
         elif (
             called
             and len(name) > 2
@@ -152,15 +156,23 @@ class Parser(Grammar):
         if name in REDUCERS and len(args) == 1:
             return self.reduce(name, args[0])
         if name == "order" and len(args) == 1:
-            return Order(row(symbol("x")), self.scope.sizes["x"], args[0])
+            rank, size = args[0], self.scope.sizes["x"]
+            if rank.is_number and (not rank.is_Integer or rank < 1 or size.is_Integer and rank > size):
+                raise InputError(f"a rank is a whole number from 1 to {size}, in {shown(self.text)}")
+            return Order(row(symbol("x")), size, rank)
+        if name == "sqrt" and len(args) == 1 and isinstance(args[0], Expr) and digits(args[0]) > MOST_ROOT_DIGITS:
+            return self.checked_power(args[0], S.Half)
         if name == "Piecewise":
             return sp.Piecewise(*map(tuple, args))
         if name in ("cdf", "quantile") and not (len(args) == 2 and isinstance(args[0], Law)):
             raise InputError(f"write `{name}(Law, value)`, in {shown(self.text)}")
-        if name not in ("exp", "log", "sqrt", "cdf", "quantile") and any(
-            getattr(a, "is_Number", False) and oo > abs(a) > 5000 for a in args
+        if name == "quantile" and args[1].is_number and not 0 <= args[1] <= 1:
+            raise InputError(f"a quantile needs a probability between 0 and 1, in {shown(self.text)}")
+        sized = [a for a in args if isinstance(a, Expr) and (a.is_Number or name in FACTORIALS)]
+        if name not in ("exp", "log", "ln", "sqrt", "cdf", "quantile") and any(
+            reach(a) > LARGEST_ARGUMENT for a in sized
         ):
-            raise InputError(f"an argument of `{name}` may be 5000 at most, in {shown(self.text)}")
+            raise InputError(f"an argument of `{name}` may be {LARGEST_ARGUMENT} at most, in {shown(self.text)}")
         for term in sp.Add.make_args(args[0]) if name == "exp" and args and isinstance(args[0], Expr) else ():
             power = term.has(sp.log) and abs(term.as_coeff_Mul()[0]) > LARGEST_POWER
             if power or term.is_number and term.is_finite and term.is_real and term.n() > MOST_DIGITS:

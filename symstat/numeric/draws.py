@@ -14,6 +14,7 @@ from ..core.sample import gather
 from .grid import Estimate, Grid, discretise
 
 POINTS, SHIFTS, FINE, LONG = 4093, 8, 1 / 96, 2000
+WIDEST = 200  # observations in a sample that is averaged over; memory grows with it
 GRAIN = 3 / (POINTS * SHIFTS)  # a probability that the lattice may miss altogether
 
 
@@ -87,6 +88,8 @@ def lattice(dimension: int) -> tuple[Array, Array]:
 
 def averager(model: Declared, point: Point) -> tuple[dict[Expr, Array], Callable[[Array], Estimate]]:
     """Many samples at once, and the function that takes a mean over them."""
+    if width(model, point) > WIDEST:
+        raise Stuck("the sample is too large to average over")
     uniforms, weights = lattice(width(model, point))
 
     def mean(values: Array) -> Estimate:

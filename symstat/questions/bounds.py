@@ -8,6 +8,7 @@ from ..core.errors import Absent, InputError, Stuck
 from ..core.model import Declared
 from ..core.nodes import Phi, Total, put, symbol
 from ..core.sample import gather
+from ..core.solve import extent, limit
 from ..core.steps import Tex, Work
 from ..core.tidy import simplify, tidy
 from ..laws.expectation import covariance, expect
@@ -29,12 +30,16 @@ def bound(model: Declared, ask: Ask, work: Work) -> Answer:
     )
     scale, core = statistic.as_coeff_Mul()
     threshold, sides = -fixed, 1
+    typed = gather(event.gts, work.dom)
+    if not work.dom.nonnegative(statistic) and ask.method == "markov" and not model.is_random(event.lts):
+        statistic, threshold = (typed, event.lts) if work.dom.nonnegative(typed) else (statistic, threshold)
     method = ask.method or ("markov" if work.dom.nonnegative(statistic) else "chebyshev")
     if method == "markov":
         if not work.dom.nonnegative(statistic):
+            lo, hi = sample.density.ends(work.dom)
             raise (
                 Absent("Markov's inequality needs a variable that is never negative")
-                if work.dom.direction(statistic) or statistic == sample.x and sample.density.ends(work.dom)[0] == -oo
+                if (statistic, lo) == (sample.x, -oo) or (statistic, hi) == (-sample.x, oo)
                 else Stuck("the variable was not shown to be non-negative")
             )
         work.require(threshold > 0)
@@ -94,6 +99,13 @@ def bound(model: Declared, ask: Ask, work: Work) -> Answer:
             "For $# > 0$, Markov's inequality for the exponential bounds the logarithm of the probability by", t
         ).show(Tex("K(#)", t), tidy(exponent, sheet.dom))
         work.steps += sheet.steps
-        best = maximise(-exponent, (t,), [t > 0, *sheet.conditions], work, Tex("(-K)"))[t]
-        value += exp(exponent.xreplace({t: best}))
+        try:
+            best = maximise(-exponent, (t,), [t > 0, *sheet.conditions], work, Tex("(-K)"))[t]
+            value += exp(exponent.xreplace({t: best}))
+        except Absent:
+            end = extent(t, sheet.dom).hi.value
+            value += (least := exp(limit(exponent, t, end, sheet.dom)))
+            work.say(
+                r"Each $#$ gives a bound, so their limit $#$ as $# \to #$ is one too.", t, tidy(least, work.dom), t, end
+            )
     return Answer().put("value", value, r"P \le")

@@ -1,8 +1,10 @@
 """Credible intervals and the Laplace approximation."""
 
-from sympy import Add, Expr, Matrix, Max, Min, Piecewise, log, oo
+from itertools import product
 
-from ..core.algebra import is_zero, separate
+from sympy import Abs, Add, And, Basic, Expr, Matrix, Max, Min, Piecewise, S, Symbol, log, oo, sign
+
+from ..core.algebra import is_zero, refine, separate
 from ..core.answer import Answer, Ask
 from ..core.errors import Absent, Stuck
 from ..core.model import Declared
@@ -52,15 +54,36 @@ def credible(model: Declared, ask: Ask, work: Work) -> Answer:
     return Answer().put("lower", lower).put("upper", upper)
 
 
+def _cases(e: Expr) -> list[tuple[Expr, Basic]]:
+    """Each formula that e may be, with the condition under which it is that one and no other."""
+    if isinstance(e, Piecewise):
+        whole = [(v, And(c, *(~b for _, b in e.args[:i]))) for i, (v, c) in enumerate(e.args)]
+    elif isinstance(e, Max | Min):
+        whole = [(a, And(*(a > b if isinstance(e, Max) else a < b for b in e.args if b != a))) for a in e.args]
+    else:
+        return [(e, S.true)]
+    return [(v, c & inner) for part, c in whole for v, inner in _cases(part)]
+
+
+def _stationary(mode: dict[Symbol, Expr], objective: Expr, work: Work) -> dict[Symbol, Expr]:
+    """The mode, in the case where the slope is zero there."""
+    slopes: list[Expr] = []
+    for cases in product(*(_cases(refine(v, work.dom)) for v in mode.values())):
+        at = {p: v for p, (v, _) in zip(mode, cases, strict=True)}
+        slopes = [gather(objective.diff(p).xreplace(at), work.dom) for p in mode]
+        if objective is not S.NaN and all(is_zero(slope, work.dom) for slope in slopes):
+            work.require(*(c for _, c in cases))
+            return at
+    if objective is not S.NaN and any(e.has(Max, Min, Piecewise, Abs, sign) for e in (objective, *slopes)):
+        raise Stuck("the mode may lie at a corner of the posterior")
+    raise Absent("the mode is not a stationary point, so there is no Gaussian approximation about it")
+
+
 @or_implicit
 def laplace(model: Declared, ask: Ask, work: Work) -> Answer:
     target = ask.target(model)
     mode, objective = joint_mode(model, ask.prior, work)
-    if any(
-        v.has(Max, Min, Piecewise) or not is_zero(gather(objective.diff(p).xreplace(mode), work.dom), work.dom)
-        for p, v in mode.items()
-    ):
-        raise Absent("the mode is not a stationary point, so there is no Gaussian approximation about it")
+    mode = _stationary(mode, objective, work)
     curvature = Matrix(
         [[simplify(gather(-objective.diff(p, q).xreplace(mode), work.dom), work.dom) for q in mode] for p in mode]
     )

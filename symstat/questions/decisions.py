@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 
-from sympy import Abs, Add, And, Expr, Max, Min, Piecewise, S, oo, sqrt
+from sympy import Abs, Add, And, Expr, Max, Min, Piecewise, S, Symbol, oo, sqrt
 
 from ..core.algebra import coefficients, collect, depends, is_zero, refine
 from ..core.answer import Answer, Ask
-from ..core.errors import Absent, InputError, Stuck
+from ..core.errors import Absent, Divergent, InputError, Stuck
 from ..core.model import Declared, Density
 from ..core.nodes import Ind, parts_of, symbol
 from ..core.solve import limit
@@ -100,6 +100,28 @@ def efficiency(model: Declared, ask: Ask, work: Work) -> Answer:
     return answer
 
 
+def _only_finite(loss: Expr, ends: list[Expr], d: Symbol, post: Posterior, work: Work) -> Expr:
+    """Where a term of the expected loss diverges, an action at an end of the range may still escape it."""
+
+    def finite(e: Expr, sheet: Work) -> bool:
+        try:
+            over_blocks(simplify(e, within(post.blocks, sheet.dom)), post.blocks, sheet)
+        except Divergent:
+            return False
+        if sheet.conditions:
+            raise Stuck("the expected loss is finite for some values only")
+        return True
+
+    at_ends = {end: S(loss.xreplace({d: end})) for end in ends if end not in (oo, -oo)}
+    good = [end for end, e in at_ends.items() if not e.has(S.NaN, S.ComplexInfinity, oo) and finite(e, work.aside())]
+    if len(good) > 1 or finite(loss, work.aside(work.dom.between(d, *ends))):
+        raise Stuck("a term of the expected loss is infinite, but the whole is not")
+    if not good:
+        raise Divergent("the posterior expected loss is infinite")
+    work.say("The posterior expected loss is infinite for every action but $#$.", good[0])
+    return good[0]
+
+
 def action(target: Expr, ask: Ask, post: Posterior, work: Work) -> Expr:
     """What minimises the posterior expected loss."""
     d, first = ask.d, post.blocks[0]
@@ -152,7 +174,14 @@ def action(target: Expr, ask: Ask, post: Posterior, work: Work) -> Expr:
             )
             return target.xreplace({first.variable: quantile(first.density, p if way > 0 else 1 - p, work)})
     terms = collect(refine(loss, within(post.blocks, sheet.dom)), [b.variable for b in post.blocks], sheet.dom)
-    rho = Add(*(c * over_blocks(t, post.blocks, sheet) for t, c in terms.items() if (c * t).has(d)))
+    rho = S.Zero
+    for t, c in ((t, c) for t, c in terms.items() if (c * t).has(d)):
+        try:
+            rho += c * over_blocks(t, post.blocks, sheet)
+        except Divergent:
+            if not t.has(d) and work.dom.without(d).nonzero(c):  # it is there whatever the action
+                raise
+            return _only_finite(loss, ends, d, post, work)
     if any(c.has(d) for c in sheet.conditions):
         raise Stuck("the expected loss is finite for some actions only")
     sheet.say("Leaving out terms free of $#$, the posterior expected loss is", d).show(

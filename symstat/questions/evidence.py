@@ -5,6 +5,8 @@ from contextlib import suppress
 from sympy import And, Basic, Eq, Expr, Ne, S, oo
 from sympy.core.relational import Relational
 
+from symstat.questions.posterior import Impossible
+
 from ..core.algebra import depends
 from ..core.answer import Answer, Ask, Prior
 from ..core.errors import Absent, Divergent, InputError, Stuck
@@ -32,7 +34,11 @@ def prior_constant(prior: Prior, work: Work) -> Expr:
 
 def marginal_density(model: Declared, prior: Prior, work: Work) -> Expr:
     constant = prior_constant(prior, work)
-    value = from_posterior(lambda post, _: post.constant, S.One, model, prior, work) / constant
+    try:
+        value = from_posterior(lambda post, _: post.constant, S.One, model, prior, work) / constant
+    except Impossible:
+        work.say("No value that the prior allows could have given the data, so $m(x) = 0$.")
+        return S.Zero
     work.say("The marginal density is the integral of prior times likelihood, with every constant kept:").show(
         Tex("m(x)"), tidy(value, work.dom)
     )
@@ -96,6 +102,8 @@ def bayes_factor(model: Declared, ask: Ask, work: Work) -> Answer:
     work.dom = data_domain(model, work.dom)
     for sheet in sheets:
         work.adopt(sheet)
+    if alternative == 0:
+        raise Absent("the data are impossible under the alternative, so the ratio has no finite value")
     work.say("The Bayes factor is the ratio of the two.")
     return Answer().put("value", null / alternative, "B_{01}")
 

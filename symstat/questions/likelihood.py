@@ -12,7 +12,7 @@ from ..core.nodes import Greatest, Ind, Least, Reducer, put
 from ..core.sample import gather, multiply, total
 from ..core.steps import Tex, Work
 from ..core.tidy import size, termwise, tidy
-from ..laws.family import log_density, moving_ends
+from ..laws.family import log_density, moving_ends, with_coefficients
 
 
 def need_parameters(model: Declared) -> None:
@@ -89,7 +89,12 @@ def region(model: Declared) -> list[Basic]:
 def likelihood(model: Declared, _: Ask, work: Work) -> Answer:
     value = log_likelihood(model, work)
     if all(len(s.density.pieces) == 1 and s.censored is None for s in model.samples):
-        whole = Mul(*(multiply(put(s.density.formula, {s.x: s.row}), s.size, work.dom) for s in model.samples))
+        whole = Mul(
+            *(
+                multiply(put(with_coefficients(s.density.formula, model.parameters), {s.x: s.row}), s.size, work.dom)
+                for s in model.samples
+            )
+        )
     else:
         whole = exp(value)
     answer = Answer()

@@ -76,6 +76,8 @@ def m_estimator(model: Declared, ask: Ask, work: Work) -> Answer:
         centre = only(mean, sheet)
         work.require(*(c.xreplace({d: centre}) for c in sheet.conditions))
         slope = simplify(S(derivative(mean, d).xreplace({d: centre})), work.dom)
+    if loss is not None and work.dom.negative(slope):
+        raise Stuck("the stationary point of this loss is a maximum; for a criterion to maximise, change its sign")
     influence = simplify(-psi.xreplace({d: centre}) / slope, work.dom)
     work.say(
         r"The mean of $\psi$ is zero at $# = #$, where its slope is $#$. The influence function is $-\psi$ over that slope, and its variance is the sandwich variance.",

@@ -10,12 +10,14 @@ from ..core.algebra import collect, depends, is_zero
 from ..core.answer import Answer, Ask
 from ..core.errors import Absent, Stuck
 from ..core.model import Declared
+from ..core.nodes import symbol
 from ..core.probe import varies
 from ..core.sample import gather
-from ..core.solve import limit
-from ..core.steps import Tex, Work
-from ..core.tidy import simplify, tidy
+from ..core.solve import limit, solved
+from ..core.steps import Tex, Work, nonzero
+from ..core.tidy import simplify, size, tidy
 from ..laws.moments import expectation
+from ..laws.statistics import random_atoms
 from .decisions import action, bayes_risk, loss_of, target_of
 from .estimation import solve_system
 from .evidence import prior_constant
@@ -70,7 +72,12 @@ def minimax(model: Declared, ask: Ask, work: Work) -> Answer:
     """A Bayes rule with constant risk is minimax, and its risk is the minimax risk."""
     target = target_of(model, ask)
     loss, sheet = loss_of(ask, target), work.aside()
-    prior_constant(ask.prior, work)
+    try:
+        prior_constant(ask.prior, work)
+    except Absent:
+        raise Stuck(
+            "the argument needs a proper prior; leave `prior` out to try conjugate ones and their limit"
+        ) from None
     rule = from_posterior(lambda post, s: action(target, ask, post, s), target, model, ask.prior, sheet)
     work.steps += sheet.steps
     value = expectation(loss.xreplace({ask.d: rule}), model, work)
@@ -88,9 +95,13 @@ def minimax(model: Declared, ask: Ask, work: Work) -> Answer:
     work.say("The minimax rule is").show(Tex(r"\delta"), tidy(rule, work.dom))
 
     def is_minimax(s: Work) -> bool:
-        if is_zero(gather(ask.estimator - rule, s.dom), s.dom):
+        if is_zero(gap := gather(ask.estimator - rule, s.dom), s.dom):
             return True
         if is_bayes and varies(ask.estimator - rule, (), s.dom) and s.dom.positive(loss.diff(ask.d, 2)):
+            marks = {a: symbol(f"_r{i}") for i, a in enumerate(random_atoms(gap, model))}
+            weights = [simplify(c, s.dom) for c in collect(gap.xreplace(marks), marks.values(), s.dom).values()]
+            if not any(map(s.dom.nonzero, weights)):  # for some constants the two rules may be one
+                answer.conditions.append(solved(nonzero(min(weights, key=size)), s.dom))
             s.say(
                 "The loss is strictly convex, so the Bayes rule is unique and is the only minimax rule. The given estimator differs from it."
             )

@@ -139,6 +139,8 @@ def _one(objective: Expr, s: Symbol, facts: list[Basic], work: Work, name: Tex) 
     span = extent(s, space)
     inside = work.dom.between(s, span.lo.value, span.hi.value, s in work.dom.integers)
     kinked = [t for t in outermost(objective, Total) if t.has(s) and t.has(Abs)]
+    if s in work.dom.integers and any(a.has(s) for a in objective.atoms(Abs)):
+        raise NoClosedForm("the function has corners, which need not lie at whole numbers")
     if kinked:
         best = _median(objective, kinked[0], s, span, work, inside)
     elif corners := [a for a in objective.atoms(Abs) if a.has(s)]:

@@ -217,6 +217,8 @@ def _residual(model: Declared, work: Work) -> list[tuple[Expr, Expr]]:
     sample, theta = model.samples[0], model.parameters
     if len(model.samples) > 1 or sample.density.law is None or sample.density.law.name != "Normal":
         return []
+    if sample.start is not None or sample.censored is not None:  # random regressors, or residuals that are not seen
+        return []
     mean, variance = sample.density.law.arguments
     inside, scales = [p for p in theta if mean.has(p)], [p for p in theta if variance.has(p)]
     if (

@@ -6,15 +6,15 @@ from functools import partial, wraps
 from itertools import permutations
 from typing import TypeVar
 
-from sympy import Add, And, Basic, Expr, Mul, Piecewise, S, Symbol, exp, log, oo
+from sympy import Add, And, Basic, Eq, Expr, Mul, Piecewise, S, Symbol, exp, log, oo
 
 from ..core import deadline
-from ..core.algebra import collect, depends, flat, is_zero, linear, logarithm, product, refine, separate
+from ..core.algebra import collect, depends, flat, is_zero, linear, logarithm, powers, product, refine, separate
 from ..core.answer import Answer, Ask, Prior
 from ..core.domain import Domain
 from ..core.errors import Absent, Divergent, Stuck
 from ..core.model import Declared, Density
-from ..core.nodes import Total, Weight, outermost, parts_of, put, strict, symbol
+from ..core.nodes import Ind, Total, Weight, outermost, parts_of, put, strict, symbol
 from ..core.solve import as_bound
 from ..core.steps import Tex, Work
 from ..core.tidy import simplify, termwise, tidy
@@ -33,6 +33,10 @@ from .priors import clip
 
 T = TypeVar("T")
 Question = Callable[[Declared, Ask, Work], Answer]
+
+
+class Impossible(Absent):
+    """Prior times likelihood is zero everywhere."""
 
 
 @dataclass(frozen=True)
@@ -59,12 +63,23 @@ def layers_and_likelihood(model: Declared, prior: Prior, work: Work) -> tuple[li
             layers[i] = clip(layers[i], *((end, oo) if side > 0 else (-oo, end)), dom.without(layer.variable))
             facts.remove(fact)
         if not layers[i].pieces:
-            raise Absent("the data are impossible under this prior")
+            raise Impossible("the data are impossible under this prior")
         for q in (q for q in layers[i].pieces if q not in layer.pieces and not q.is_point and oo not in (q.hi, -q.lo)):
             if depends(q.hi - q.lo, model.parameters):
                 raise Stuck("the data tie the ranges of two parameters together")
             work.require(q.lo <= q.hi if q.discrete else q.lo < q.hi)
     return layers, likelihood
+
+
+def _at_atom(e: Expr, p: Symbol, value: Expr, model: Declared) -> Expr:
+    """At an end of the parameter space too, where a power of zero is 1 if its exponent is zero."""
+    if not (plain := S(e.xreplace({p: value}))).has(S.NaN, S.ComplexInfinity):
+        return plain
+    found = product(powers(refine(e, model.dom), model.dom)).xreplace({p: value})
+    found = found.replace(lambda f: f.is_Pow and f.base == 0 and model.is_random(f), lambda f: Ind(Eq(f.exp, 0)))
+    if found.has(S.NaN, S.ComplexInfinity, oo):
+        raise Stuck(f"the likelihood is not defined at {p} = {value}")
+    return found
 
 
 def _named(kernel: Density, work: Work) -> tuple[Density, Expr] | None:
@@ -156,7 +171,7 @@ def posterior_in_order(model: Declared, prior: Prior, order: tuple[Symbol, ...],
             tuple(
                 replace(
                     q,
-                    formula=refine(S((q.formula * rest).xreplace({layer.variable: q.lo})), sheet.dom)
+                    formula=refine(_at_atom(q.formula * rest, layer.variable, q.lo, model), sheet.dom)
                     if q.is_point
                     else q.formula * rest,
                 )
@@ -271,16 +286,11 @@ def joint_mode(model: Declared, prior: Prior, work: Work) -> tuple[dict[Symbol, 
     """The highest point of prior times likelihood, which needs no constant, and the logarithm of that product."""
     layers, likelihood = layers_and_likelihood(model, prior, work)
     if any(len(d.pieces) > 1 for d in layers):
-        (layer,) = layers
-        p = layer.variable
-        return {
-            p: highest(
-                Density(
-                    p, tuple(replace(q, formula=(q.formula * likelihood).xreplace({p: q.lo})) for q in layer.pieces)
-                ),
-                work,
-            )
-        }, S.NaN
+        if len(layers) > 1 or not layers[0].is_table:
+            raise Stuck("the mode of a density in pieces is not derived")
+        p, atoms = layers[0].variable, layers[0].pieces
+        heights = tuple(replace(q, formula=_at_atom(q.formula * likelihood, p, q.lo, model)) for q in atoms)
+        return {p: highest(Density(p, heights), work)}, S.NaN
     inside = within([Block(d, d.variable) for d in layers], work.dom)
     objective = logarithm(refine(Mul(likelihood, *(d.formula for d in layers)), inside), inside)
     facts = [

@@ -11,7 +11,7 @@ from ..core.answer import Answer, Ask, Prior
 from ..core.domain import Domain
 from ..core.errors import Absent, Divergent, InputError, Stuck
 from ..core.model import Declared, Density, Piece
-from ..core.nodes import Ind, Law, fresh, put, strict, symbol
+from ..core.nodes import Ind, Law, fresh, put, strict, symbol, value_at
 from ..core.sample import total
 from ..core.solve import as_bound, extent, limit, solved
 from ..core.steps import Tex, Work
@@ -67,12 +67,9 @@ def read_prior(text: str, model: Declared, scope: Scope, work: Work) -> Prior:
     names = {p.name: p for p in theta} | {p.name.replace("^2", "^(2)"): p for p in theta}
     if strangers := heads.keys() - names.keys():
         raise InputError(f"the prior is for `{min(strangers)}`, but the parameters are: {', '.join(map(str, theta))}")
-    lines = [
-        (names[name], read_line(law + shared, scope, names[name], work.dom.without(*theta)))
-        for name, law in heads.items()
-    ]
+    texts = {names[name]: law + shared for name, law in heads.items()} or {theta[-1]: text}
+    lines = [(p, read_line(t, scope, p, work.dom.without(*theta), p in model.space.integers)) for p, t in texts.items()]
     if not heads:
-        lines = [(theta[-1], read_line(text, scope, theta[-1], work.dom.without(*theta)))]
         named = lines[0][1].density.law is not None or lines[0][1].density.is_table
         if named and len(theta) > 1:
             raise InputError(f"say which parameter the prior is for, as in `{theta[0]} ~ {text}`")
@@ -80,6 +77,16 @@ def read_prior(text: str, model: Declared, scope: Scope, work: Work) -> Prior:
             raise InputError(
                 f"`{theta[0]}` is the model's parameter, so it cannot be an argument of its own prior; use another letter"
             )
+    for _, line in lines:
+        if bare := line.density.free_symbols & {s.x for s in model.samples}:
+            raise InputError(f"the prior holds the observation `{bare.pop()}`; write it in the parameter")
+        if (
+            "P(" in text
+            and line.density.is_table
+            and (whole := Add(*(q.formula for q in line.density.pieces))).is_number
+            and abs(whole - 1) > 0.02
+        ):
+            raise InputError(f"the prior's probabilities add up to {whole}, and not to 1")
     facts = [f for _, line in lines for f in line.facts]
     own = [strict(f) for f in facts if not f.has(*theta)]
     free = free_domain(model, work.dom.assume(*own))
@@ -111,6 +118,12 @@ def _dirichlet(arguments: list[str], model: Declared, scope: Scope, work: Work) 
 def _restricted(density: Density, model: Declared, later: list[Density], dom: Domain) -> Density:
     p = density.variable
     lo, hi = (b.value for b in extent(p, model.space.without(*(d.variable for d in later)) if later else model.space))
+    if (choices := model.space.choices(p)) or p in model.space.integers:
+        if density.law is not None and not density.discrete:
+            raise InputError(f"`{p}` takes separate values only, so give it a discrete prior, a table or a kernel")
+        if choices and not density.is_table:
+            heights = (value_at(density.formula * Ind(density.support(p)), p, c) for c in choices)
+            density = Density(p, tuple(Piece(h, c, c, True) for h, c in zip(heights, choices, strict=True)))
     found = clip(density, lo, hi, dom.without(p))
     if not found.pieces:
         raise InputError(f"the prior puts no weight on the values that `{p}` can take")

@@ -3,18 +3,18 @@
 from contextlib import suppress
 from dataclasses import replace
 
-from sympy import Expr, Symbol
+from sympy import Expr, S, Symbol
 
 from ..core.algebra import depends, is_zero
 from ..core.answer import Answer, Ask
 from ..core.errors import Stuck
 from ..core.model import Declared
-from ..core.nodes import fresh, symbol
+from ..core.nodes import Median, Order, fresh, symbol
 from ..core.probe import varies
 from ..core.sample import gather
 from ..core.steps import Work
 from ..laws.family import moving_ends
-from ..laws.statistics import law_of
+from ..laws.statistics import law_of, random_atoms
 from .sufficiency import Sufficient, as_printed, complete, function_of, group_of, minimal
 
 
@@ -51,6 +51,15 @@ def basu(g: Expr, h: Expr, model: Declared, work: Work) -> bool:
                 )
                 return True
     return False
+
+
+def _places(statistics: list[Expr], model: Declared) -> int:
+    """The size of the largest sample that the statistics might give back whole, or in its order."""
+    atoms = {a for e in statistics for a in random_atoms(e, model)}
+    ranks = [
+        a.args[2] if isinstance(a, Order) else S(int(a.name[1:] or 1)) for a in atoms if isinstance(a, Order | Symbol)
+    ]
+    return max(1, len(atoms) + sum(isinstance(a, Median) for a in atoms), *(int(k) for k in ranks if k.is_Integer))
 
 
 def _judge(given: list[Expr], found: Sufficient, model: Declared, work: Work) -> Answer:
@@ -111,7 +120,7 @@ def _judge(given: list[Expr], found: Sufficient, model: Declared, work: Work) ->
         if "minimal" in answer.fields:
             answer.attempt("complete", lambda s: answer.fields["minimal"] and complete(found, model, s), work)
     elif "sufficient" in answer.fields:
-        work.require(*(s.size >= max(2, len(given) + 1) for s in model.samples[:1] if s.size.is_Symbol))
+        work.require(*(s.size >= _places(given, model) + 1 for s in model.samples[:1] if s.size.is_Symbol))
         answer.put("minimal", False)
     answer.attempt("ancillary", ancillary, work)
     if answer.fields.get("ancillary"):

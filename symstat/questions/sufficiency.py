@@ -1,18 +1,18 @@
 """The minimal sufficient statistic, and whether it is complete."""
 
 from dataclasses import dataclass, replace
-from itertools import combinations_with_replacement, product
+from itertools import combinations_with_replacement, islice, product
 from typing import Any
 
 import numpy as np
-from sympy import Abs, Add, Expr, Max, Min, Mul, S, Symbol, floor, oo, sign
+from sympy import Abs, Add, Basic, Expr, Max, Min, Mul, S, Symbol, floor, oo, sign
 
 from ..core.algebra import depends, is_zero
 from ..core.domain import Domain
 from ..core.errors import Absent, Stuck
 from ..core.evaluate import evaluate
 from ..core.model import Declared
-from ..core.nodes import ALL_ORDERED, Greatest, Ind, Least, Reducer, Total, outermost, put, symbol
+from ..core.nodes import ALL_ORDERED, Greatest, Ind, Least, Reducer, Total, outermost, put, row, symbol
 from ..core.probe import points, rank, varies
 from ..core.sample import as_one_sum, gather, ranked, total
 from ..core.solve import as_bound, extent, limit, roots
@@ -23,6 +23,7 @@ from ..laws.moments import expectation
 from ..laws.statistics import random_atoms
 from ..laws.transform import as_table
 from ..numeric.draws import count, draw, observed, width
+from ..numeric.grid import discretise
 from .likelihood import data_domain, log_likelihood, need_parameters, support_facts
 
 
@@ -55,23 +56,35 @@ def _extremes(model: Declared) -> list[Expr]:
         raise Stuck(
             "the parameter is a whole number, so only a rounded extreme matters; that statistic was not derived"
         )
-    moved = {p for f in facts for p in model.parameters if f.has(p)}
-    if len(facts) == 2 and len(moved) == 1 and len(model.samples) == 1:
-        (theta,), sample = moved, model.samples[0]
-        free = model.space.assume(*(f for f in model.dom.facts if not model.is_random(f)))
-        sides, ends = zip(
-            *(as_bound(f.xreplace({r: sample.x}), theta, free) for f, r in zip(facts, found, strict=True)), strict=True
-        )
-        terms = {r.term if isinstance(r, Reducer) else sample.row for r in found}
-        if sides[0] == sides[1] and len(terms) == 1:
-            a, b = (end.value.xreplace({sample.x: next(iter(terms))}) for end in ends)
-            term = Abs(b) if a == -b else (Max if sides[0] > 0 else Min)(a, b)
-            whole = (Greatest if sides[0] > 0 or a == -b else Least)(term, sample.size)
-            return [_clipped(whole, theta, sides[0], model) if a != -b or sides[0] > 0 else whole]
-    return [
-        _clipped(r, f.gts if f.lts == r else f.lts, 1 if f.lts == r else -1, model)
-        for f, r in zip(facts, found, strict=True)
-    ]
+    x, free = model.samples[0].x, model.space.assume(*(f for f in model.dom.facts if not model.is_random(f)))
+    groups: dict[Any, list[tuple[Basic, Expr, Expr]]] = {}
+    for f, r in zip(facts, found, strict=True):
+        theta, *more = (p for p in model.parameters if f.has(p))
+        if more and len(model.samples) > 1:
+            raise Stuck("an end of the support holds several parameters, and the two samples' extremes were not joined")
+        if more or sum(g.has(theta) for g in facts) == 1:
+            groups[f] = [(f, r, r)]
+        else:
+            side, (end, _) = as_bound(f.xreplace({r: x}), theta, free)
+            groups.setdefault((theta, side), []).append((f, r, end))
+    statistics = []
+    for key, ((f, r, _), *others) in groups.items():
+        if others:
+            statistics.append(_tightest([bound[1:] for bound in groups[key]], key[0], key[1], model))
+        else:
+            statistics.append(_clipped(r, f.gts if f.lts == r else f.lts, 1 if f.lts == r else -1, model))
+    return statistics
+
+
+def _tightest(bounds: list[tuple[Expr, Expr]], theta: Symbol, side: int, model: Declared) -> Expr:
+    """Of several bounds on one side of a parameter: each is an extreme, and a function of x to take at it."""
+    sample, kind = model.samples[0], Max if side > 0 else Min
+    terms = {r.term if isinstance(r, Reducer) else row(r) for r, _ in bounds}
+    if len(terms) > 1 or len(model.samples) > 1:
+        return _clipped(kind(*(end.xreplace({sample.x: r}) for r, end in bounds)), theta, side, model)
+    a, b = (end.xreplace({sample.x: next(iter(terms))}) for _, end in bounds)
+    whole = (Greatest if side > 0 or a == -b else Least)(Abs(b) if a == -b else kind(a, b), sample.size)
+    return _clipped(whole, theta, side, model) if a != -b or side > 0 else whole
 
 
 def _clipped(extreme: Expr, end: Expr, side: int, model: Declared) -> Expr:
@@ -90,6 +103,26 @@ def _clipped(extreme: Expr, end: Expr, side: int, model: Declared) -> Expr:
     return (Max if side > 0 else Min)(extreme, nearest)
 
 
+def _folds(model: Declared) -> bool:
+    """Whether the likelihood ratios retrace their path as x grows, so that two values of x tell the same."""
+    sample = model.samples[0]
+    point = next(points(model.dom, model.symbols))
+    others = islice(
+        points(model.dom, model.symbols, {s: point[s] for s in model.symbols - {*model.parameters}}, seed=1), 8
+    )
+    x = discretise(sample.density, point).quantile(np.linspace(0.001, 0.999, 2000))
+    first, *rest = (evaluate(log_density(sample, model), p | {sample.x: x}) for p in (point, *others))
+    path = np.nan_to_num(np.array(rest) - first, posinf=0, neginf=0).T
+    moves = np.diff(path, axis=0)
+    for i in range(20, len(x) - 20, 40):  # does a later or an earlier stretch of the path go through this point?
+        offsets, travel = path[i] - path[:-1], np.linalg.norm(path[i + 10] - path[i - 10])
+        along = np.clip(np.sum(offsets * moves, axis=1) / (np.sum(moves**2, axis=1) + 1e-300), 0, 1)
+        gaps = np.linalg.norm(offsets - along[:, None] * moves, axis=1)
+        if travel > 1e-7 and np.delete(gaps, slice(i - 20, i + 20)).min() < 1e-4 * travel:
+            return True
+    return False
+
+
 def minimal(model: Declared, work: Work) -> Sufficient:
     need_parameters(model)
     model = with_tables(model)
@@ -101,12 +134,7 @@ def minimal(model: Declared, work: Work) -> Sufficient:
             "with finitely many parameter values, the likelihood ratios are minimal sufficient; they were not reduced"
         )
     if mixed := [t for parts in splits for t in parts.mixed]:
-        sample, x = model.samples[0], model.samples[0].x
-        lo, hi = sample.density.ends(work.dom)
-        mirror = {x: -x if oo in (hi, -lo) else lo + hi - x}
-        even = (lo == -hi or oo not in (hi, -lo)) and not any(
-            varies(e.xreplace(mirror) - e, [x], model.dom) for e in (*mixed, *splits[0].statistic)
-        )
+        sample = model.samples[0]
         bounded = any(
             t.has(Abs, sign, Ind, Max, Min, floor) and f.has(p)
             for t in mixed
@@ -116,11 +144,11 @@ def minimal(model: Declared, work: Work) -> Sufficient:
         )
         if (
             bounded
-            or even
             or len(splits) > 1
             or sample.covariates
             or not sample.density.continuous
             or sample.censored is not None
+            or _folds(model)
         ):
             raise Stuck(
                 "the likelihood keeps each observation apart, and the least that it needs of them was not found"
@@ -160,7 +188,7 @@ def minimal(model: Declared, work: Work) -> Sufficient:
 
 def _sweeps(model: Declared) -> list[Symbol] | None:
     """The parameters that move the ends, if each end can go right up to the other."""
-    movers: dict[Symbol, None] = {}
+    movers: dict[Symbol, int | None] = {}  # whether the support grows (1) or shrinks with each
     for sample in model.samples:
         lo, hi = sample.density.ends(model.dom)
         both = [p for p in model.parameters if lo.has(p) or hi.has(p)]
@@ -182,7 +210,8 @@ def _sweeps(model: Declared) -> list[Symbol] | None:
             ends = [limit(e, theta[0], last, dom) for e in (lo, hi)]
             if ends[0] != ends[1] and (oo in (ends[1], -ends[0]) or not is_zero(ends[1] - ends[0], dom)):
                 return None
-            movers[theta[0]] = None
+            if movers.setdefault(theta[0], way * side) != way * side:  # the supports slide, and are not nested
+                return None
     return list(movers)
 
 

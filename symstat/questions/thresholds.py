@@ -6,12 +6,13 @@ from dataclasses import replace
 from sympy import Abs, Add, And, Eq, Expr, Gt, Lt, Max, Min, Or, Piecewise, S, oo
 from sympy.core.relational import Relational
 
+from ..core import calculus
 from ..core.algebra import depends, extreme, is_zero, refine
 from ..core.answer import Answer, Ask
 from ..core.errors import Absent, Stuck
 from ..core.evaluate import evaluate
 from ..core.model import Declared, Density
-from ..core.nodes import COUNTING, STANDARD_NORMAL, Cdf, Greatest, Ind, Least, Quantile, fresh, put
+from ..core.nodes import COUNTING, STANDARD_NORMAL, Cdf, Greatest, Ind, Least, Quantile, Weight, fresh, put
 from ..core.sample import gather, total
 from ..core.solve import extent, roots
 from ..core.steps import Tex, Work, decimal
@@ -129,7 +130,9 @@ def neyman_pearson(model: Declared, null: Density, other: Density, ask: Ask, wor
     work.dom = models[0].dom
     ratio = total(
         put(
-            log_density(models[1].samples[0], models[1]) - log_density(models[0].samples[0], models[0]),
+            (log_density(models[1].samples[0], models[1]) - log_density(models[0].samples[0], models[0])).replace(
+                Weight, lambda w: w
+            ),
             {sample.x: sample.row},
         ),
         sample.size,
@@ -236,7 +239,7 @@ def exact_test(model: Declared, ask: Ask, h: Hypotheses, work: Work) -> Answer:
     if model.samples[0].size == 1 and found.ordered and ask.using is None:
         raise Stuck("the likelihood ratio was not shown to be monotone")
     pivot, _ = pivot_for(p, ask.using, model, work)
-    block, side = pivot.block, h.side * work.dom.direction(h.gaps[0].diff(p))
+    block, side = pivot.block, h.side * calculus.monotone(h.gaps[0], p, work.dom)
     assert block is not None
     t = block.variable
     on_sufficient = (
@@ -268,7 +271,10 @@ def exact_test(model: Declared, ask: Ask, h: Hypotheses, work: Work) -> Answer:
                 capital(t, t),
             )
         return _threshold(block, null, block.density, side * pivot.rising, pivot.shown, ask.size, work)
-    if found.extremes and monotone and null.continuous:
+    sliding = all(depends(end, [p]) for end in block.density.ends(work.dom))
+    if sliding and ask.method in ("ump", "umpu"):
+        raise Stuck("both ends of the statistic's support move, and a best test against both sides was not derived")
+    if found.extremes and monotone and null.continuous and not sliding:
         outward = 1 if depends(block.density.ends(work.dom)[1], [p]) else -1
         edge, answer = (
             null.ends(work.dom)[outward > 0],

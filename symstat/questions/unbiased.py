@@ -161,6 +161,21 @@ def umvue(model: Declared, ask: Ask, work: Work) -> Answer:
 
 
 def _projected(g: Expr, statistics: list[Expr], model: Declared, work: Work) -> Expr:
+    if held := {
+        p: fresh(f"{p.name.replace('^', '')}0", model.symbols | g.free_symbols) for p in model.parameters if g.has(p)
+    }:
+        sheet = work.aside(
+            work.dom.assume(*(f.xreplace(held) for f in work.dom.facts if f.has(*held) and not model.is_random(f)))
+        )
+        sheet.say(
+            "Completeness is about statistics, so first write the constant $#$ for $#$ in it.",
+            list(held.values()),
+            list(held),
+        )
+        value, back = _projected(g.xreplace(held), statistics, model, sheet), {c: p for p, c in held.items()}
+        sheet.conditions = [c.xreplace(back) for c in sheet.conditions]
+        work.adopt(sheet.say("The conditional law is free of the parameter, so now put $#$ back.", list(held)))
+        return value.xreplace(back)
     mean = expectation(g, model, work)
     work.say(
         r"The conditional mean given the sufficient statistic is a function of it with this same mean, and by completeness there is only one."

@@ -9,7 +9,7 @@ import subprocess
 import tempfile
 from base64 import b64encode
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -22,7 +22,7 @@ from . import escapes
 from .escapes import printable
 from .figures import drawn
 from .pages import DETAILS, shaped
-from .solution import Problem
+from .solution import Problem, Solution
 from .text import as_json, terminal
 
 FORMATS = {".pdf": "pdf", ".tex": "latex", ".html": "html", ".md": "markdown", ".json": "json", ".txt": "text"}
@@ -98,6 +98,27 @@ def render(
 ) -> str:
     """`image` gives the address of a plot. Without it, HTML and Markdown hold their plots, and LaTeX has none."""
     style = style or Style()
+    try:
+        return _rendered(problems, form, style, image)
+    except Exception as error:
+        if isinstance(error, InputError) or os.environ.get("SYMSTAT_DEBUG"):
+            raise
+    mended = [replace(p, results=[_or_unprinted(r, form, style) for r in p.results]) for p in problems]
+    return _rendered(mended, form, style, image)
+
+
+def _or_unprinted(result: Solution, form: str, style: Style) -> Solution:
+    """One result that cannot be printed never costs the rest."""
+    try:
+        _rendered([Problem("", [result])], form, style, None)
+    except Exception as error:
+        return Solution(
+            result.find, result.title, "unsolved", f"the result could not be printed ({type(error).__name__})"
+        )
+    return result
+
+
+def _rendered(problems: list[Problem], form: str, style: Style, image: Callable[[Plot], str] | None) -> str:
     if form == "json":
         if style.detail == "questions":
             raise InputError("JSON always holds the answers; write the questions alone in another format")
