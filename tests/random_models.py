@@ -284,6 +284,8 @@ def walk(node, env, noise=0.0):
             return [walk(item, env, noise) for item in items]
         case ast.UnaryOp(sign, operand):
             return OPERATORS[type(sign).__name__](walk(operand, env, noise))
+        case ast.BinOp(ast.Constant(1), ast.Sub(), ast.Call(ast.Name("Phi"), [z])):  # with no cancellation
+            return special.ndtr(-walk(z, env, noise))
         case ast.BinOp(left, sign, right):
             value = OPERATORS[type(sign).__name__](first := walk(left, env, noise), walk(right, env, noise))
             if not isinstance(sign, ast.Pow):

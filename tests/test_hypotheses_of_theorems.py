@@ -1,7 +1,8 @@
 """A theorem is used only where its hypotheses hold, and `none` is said only of what does not exist."""
 
-from math import exp
+from math import exp, inf
 
+import numpy as np
 import pytest
 from scipy import special
 
@@ -9,6 +10,8 @@ from symstat import Model
 
 COIN, WEIGHTED = "P(1) = 1/2, P(1/2) = 1/2", {"loss": "(d - p)^2/(p*(1 - p))", "prior": "Beta(1, 1)"}
 TWO = {"data": {"x": [1, 2], "y": [3, 5]}}
+GAP = "Piecewise((1/2, x < 1), (0, x < 2), (1/2, True)), 0 < x < 3"
+LINE = {"z": [1, 2, 3, 4, 6], "y": [1.1, 1.9, 3.4, 3.9, 6.5]}
 
 NUMBERS = [
     ("Bernoulli(p)", {}, "probability", {"of": "p = 1", "prior": COIN, "data": [1, 1, 1]}, "value", 8 / 9),
@@ -33,6 +36,17 @@ NUMBERS = [
     ("Poisson(3)", {}, "bound", {"of": "x <= 0", "method": "chernoff", "at": {"n": 1}}, "value", exp(-3)),
     ("Binomial(20, 9/10)", {}, "bound", {"of": "20 - x >= 10", "method": "markov", "at": {"n": 1}}, "value", 1 / 5),
     ("Laplace(mu, 1), mu in {1, 2, ...}", {}, "mle", {"data": [2.3, 2.6, 3.9]}, "mu", 3),
+    ("X ~ Exponential(a); Y ~ Exponential(b)", {}, "probability", {"of": "x < y", "given": "y = 2", "at": {"a": 1}}, "value", 1 - exp(-2)),
+    ("Normal(mu, 1)", {}, "expect", {"of": "x1 + x2", "given": "x1 = 2", "at": {"mu": 1}}, "value", 3),
+    ("X ~ Poisson(a); Y ~ Poisson(b)", {}, "law", {"of": "x", "given": "x + y = 2", "at": {"a": 1, "b": 3, "w": 1}}, "density", 3 / 8),
+    ("Normal(mu, 1)", {"n": 1}, "variance", {"of": "x1 + xbar", "at": {"mu": 1}}, "value", 4),
+    ("P(0) = 1/2, exp(-x)/2, x > 0", {}, "kl", {"to": "Exponential(1)", "at": {"n": 1}}, "value", inf),
+    ("Binomial(2, p)", {}, "kl", {"to": "P(0) = 1/2, P(2) = 1/2", "at": {"p": 0.5}}, "value", inf),
+    ("Uniform(0, 3)", {}, "kl", {"to": GAP, "at": {"n": 1}}, "value", inf),
+    ("P(1/2) = 1/2, P(1) = 1/2", {}, "kl", {"to": "Poisson(1)", "at": {"n": 1}}, "value", inf),
+    ("Cauchy(t, 1)", {}, "mle", {"data": [1e6 - 0.5, 1e6 + 0.5]}, "se(t)", (2 * 2 * 0.75 / 1.25**2) ** -0.5),
+    ("y = a + b*z, noise ~ Normal(0, 2*sigma^2)", {}, "ols", {"data": LINE}, "b", 1.077027),
+    ("y = b*z, noise ~ Normal(0, sigma^2*z^2)", {}, "variance", {"of": "ols", "data": {"z": [1, 2], "y": [1, 3]}, "at": {"sigma": 1}}, "value", np.array([[17 / 25]])),
 ]  # fmt: skip
 
 
@@ -59,6 +73,26 @@ NOT_STATED = [
     ("Normal(mu, 1)", {}, "test", {"null": "1/mu <= 1", "method": "ump", "size": 0.05}, "reject"),
     ("x[0] = 0; x[i] ~ Normal(r*x[i-1], sigma^2)", {}, "interval", {"of": "sigma^2", "method": "exact"}, "lower"),
     ("Normal(mu, 1)", {}, "m-estimator", {"loss": "-(x - d)^2"}, "value"),
+    ("Normal(0, 1)", {}, "covariance", {"of": "[x1 + a*x2, x1 - x2]", "at": {"a": 1}}, "independent"),
+    ("Exponential(scale=t)", {}, "interval", {"method": "score", "level": 0.95, "data": [1, 2, 3]}, "upper"),
+    ("Normal(mu, 1), mu > 0", {}, "interval", {"of": "mu^2", "level": 0.95, "data": [0.05] * 100}, "lower"),
+    ("Cauchy(t, 1)", {}, "interval", {"method": "lrt", "level": 0.95, "data": [-4, -3.2, 3, 4.1]}, "upper"),
+    ("x[0] = 0; x[i] ~ Normal(r*x[i-1], 1)", {}, "test", {"null": "r = 1", "alternative": "r < 1"}, "p_value"),
+    ("Normal(mu, 1)", {}, "test", {"null": "mu = 0", "alternative": "mu = 1", "method": "lrt"}, "statistic"),
+    ("Bernoulli(p)", {"n": 5}, "probability", {"of": "x1 = 1", "given": "sum(x) = 7"}, "value"),
+    ("Poisson(t)", {}, "expect", {"of": "x1", "given": "sum(x) = 2.5"}, "value"),
+    ("Uniform(0, 1)", {}, "law", {"of": "x1", "given": "x1 + x2 = 3"}, "density"),
+    ("Exponential(b)", {"n": 1}, "law", {"of": "x1", "given": "sum(x) = 3"}, "density"),
+    ("2*(t - x)/t^2, 0 < x < t", {}, "asymptotic", {"estimator": "max(x) - xbar"}, "law"),
+    (GAP, {}, "asymptotic", {"estimator": "median(x)"}, "limit"),
+    ("Exponential(b)", {"censored": "x > 2", "n": 1}, "test", {"null": "b = 1", "alternative": "b = 1/2", "size": 0.05}, "power"),
+    ("X ~ Normal(a, 1); Y ~ Normal(b, 1)", {}, "test", {"null": "a*b = 0"}, "statistic"),
+    ("Normal(mu, 1)", {}, "test", {"null": "mu^3 = 0", "method": "wald"}, "p_value"),
+    ("Normal(1/t, 1)", {}, "mlr", {}, "increasing"),
+    ("P(0) = 1/2, P(1) = a, P(2) = 1/2 - a, 0 < a < 1/2", {"censored": "x > 0"}, "identifiable", {}, "value"),
+    ("y = a + b*z + c*(1 - z)", {}, "expect", {"of": "b_hat"}, "value"),
+    ("y = a + b*z", {}, "mle", {"data": {"z": [1, 2, 3], "y": [1, 3, 5]}}, "sigma^2"),
+    ("MultivariateNormal(mu, Sigma)", {}, "mle", {"data": [[1, 2], [2, 4], [3, 6], [5, 10]]}, "Sigma"),
 ]  # fmt: skip
 
 
@@ -81,8 +115,54 @@ def test_the_order_statistics_are_minimal_where_nothing_folds(line):
     assert Model(line).sufficient().json()["answer"]["statistic"] == ["order"]
 
 
-def test_an_improper_prior_does_not_deny_that_a_minimax_rule_exists():
-    assert Model("Normal(t, 1)").minimax(prior="flat").status == "unsolved"
+@pytest.mark.parametrize(
+    ("line", "find", "given"),
+    [
+        ("Normal(t, 1)", "minimax", {"prior": "flat"}),
+        ("Uniform(t, t + 1)", "interval", {}),
+        ("Uniform(a, b)", "interval", {"of": "b - a"}),
+        ("y = a + b*z", "ols", {"data": {"z": [1, 2], "y": [1, 3]}}),
+        ("y = X*beta", "leverage", {"data": {"X": [[1, 1, 0], [1, 1, 0], [1, 0, 1], [1, 0, 1]], "y": [1, 2, 4, 5]}}),
+    ],
+)
+def test_a_method_that_fails_does_not_deny_that_an_answer_exists(line, find, given):
+    assert Model(line).ask(find, **given).status in ("unsolved", "solved")
+
+
+@pytest.mark.parametrize(
+    ("line", "truth"), [("Normal(t - 1/t, 1)", False), ("Poisson(k + p), k in {1, 2, ...}, 0 < p < 1", True)]
+)
+def test_identifiability_minds_poles_and_whole_numbers(line, truth):
+    assert Model(line).identifiable().answer.get("value", truth) is truth
+
+
+MATRIX = {"X": [[1, z] for z in LINE["z"]], "y": LINE["y"]}
+ANSWERS = [
+    ("y = a + b*z", "interval", {"of": "b", "level": 0.95, "data": LINE}, "[0.8509, 1.3032]", True),
+    ("y = a + b*z", "test", {"null": "b = 0", "size": 0.05, "data": LINE}, "p = 0.00062", True),
+    ("y = a + b*z", "ols", {"data": LINE}, "a = -0.086, b = 1.077", True),
+    ("y = a + b*z", "ols", {"data": LINE}, "[-0.0865, 1.077]", True),
+    ("y = a + b*z", "ols", {"data": LINE}, "s^2 = 0.0747", True),
+    ("y = a + b*z", "ols", {"data": LINE}, "y = -0.086 + 1.077*z", None),
+    ("y = X*beta", "ols", {"data": MATRIX}, "[-0.09, 1.08]", True),
+    ("y = X*beta", "ols", {"data": MATRIX}, "[-0.0865, 1.079]", False),
+    ("y = X*beta", "ols", {}, "Var(betahat) = sigma^2*inv(X'X)", True),
+    ("y = X*beta", "likelihood", {}, {"loglikelihood": "-n/2*log(sigma^2) - norm(y - X*beta)^2/(2*sigma^2)"}, True),
+    ("y = X*beta", "likelihood", {}, {"loglikelihood": "-norm(y - X*beta)^2/(2*sigma^2)"}, False),
+    ("MultivariateNormal([0, 0], [[3, 1], [1, 4]])", "law", {"of": "x1 + x2"}, "Normal(0, sd=3)", True),
+    ("MultivariateNormal([0, 0], [[3, 1], [1, 3]])", "law", {"of": "x1", "given": "x2 = 1"}, "Normal(0.33, 2.67)", True),
+    ("Normal(mu, 1)", "test", {"null": "mu = 0", "size": 0.05, "data": [1.5, 2, 1.9, 1.4]}, {"p_value": "6.7e-4"}, True),
+    ("Exponential(r)", "mle", {"data": [2.1e9, 3e8, 1.2e9]}, "0.000000009", False),
+    ("Cauchy(t, 1)", "mle", {"data": [-5, 5]}, {"t": "4.899"}, True),
+    ("Cauchy(t, 1)", "mle", {"data": [-5, 5]}, {"t": "-4.899"}, True),
+    ("Cauchy(t, 1)", "mle", {"data": [-5, 5]}, {"t": "4.897"}, False),
+]  # fmt: skip
+
+
+@pytest.mark.parametrize(("line", "find", "given", "mine", "correct"), ANSWERS)
+def test_a_final_answer_is_compared_with_its_own_field_to_its_own_digits(line, find, given, mine, correct):
+    verdict = Model(line).ask(find, **given).check(mine)
+    assert verdict.correct is correct, verdict.diagnosis
 
 
 def test_an_integral_over_a_variance_is_printed():

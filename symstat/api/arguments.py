@@ -4,6 +4,7 @@ import re
 from dataclasses import replace
 from decimal import Decimal
 from difflib import get_close_matches
+from functools import partial
 from typing import Any
 
 from sympy import And, Basic, Expr, Max, Min, Pow, Rational, S, Symbol
@@ -23,11 +24,12 @@ from ..core.nodes import (
     fresh,
     is_observation,
     is_single,
+    put,
     strict,
     symbol,
 )
 from ..core.sizes import written
-from ..core.steps import Work
+from ..core.steps import Work, changed
 from ..laws.lines import LawReader, instance, names_in, read_facts, read_line
 from ..laws.quantiles import everywhere, quantile
 from ..laws.validity import confirm, normalised
@@ -208,6 +210,10 @@ def read_arguments(
         if name in given:
             word = str(given[name]).strip().lower()
             found[name] = word if name == "loss" and word in LOSSES else parse(given[name], scope, work)
+    for sample in model.samples:  # a bare x is the first observation
+        both = sample.x, symbol(f"{sample.x}1")
+        if set(both) <= {s for e in found.values() if isinstance(e, Basic | list) for s in mentioned(e)}:
+            found = changed(found, partial(put, values=dict([both[::-1] if sample.size == 1 else both])))
     _validate(find, question, found, d, model, work)
     found |= read_levels(question, given, model.symbols, scope, work)
     work.taken |= model.symbols | {s for e in found.values() if isinstance(e, Basic) for s in e.atoms(Symbol)}

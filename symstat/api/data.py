@@ -16,7 +16,7 @@ from ..core.errors import InputError, reading_input
 from ..core.evaluate import Array, evaluate
 from ..core.model import Declared
 from ..core.nodes import Reducer, outermost
-from ..core.sample import gather
+from ..core.sample import gather, never_takes
 from ..notation.printer import plain
 from ..notation.reader import expression
 from ..notation.tokens import GREEK, shown
@@ -165,8 +165,7 @@ def read_point(data: Any, at: Any, column: Any, model: Declared, scope: Scope, f
         if value.free_symbols:
             raise InputError(f"the value of `{plain(key)}` must be a number")
         sizes = {s.size: S(int(point[s.size])) for s in model.samples if s.size in point}
-        gap, hair = gather(key, model.dom).xreplace(sizes) - value, (1 + abs(value)) / 10**9
-        if model.is_random(key) and (model.dom.positive(gap - hair) or model.dom.negative(gap + hair)):
+        if key.has(Reducer) and never_takes(gather(key, model.dom).xreplace(sizes), value, model.dom):
             raise InputError(f"no sample from this law has `{plain(key)} = {float(value):g}`")
         _assign(gather(key, model.dom), float(value), point, model)
     _confirm(point, model, found)

@@ -100,7 +100,7 @@ def fit_design(model: Design, data: Any, at: Any, column: Any, folder: Path) -> 
     whole[:, : len(labels)] = X if X is not None else 0
     for j, e in enumerate(formulas, len(labels) + 2 - len(formulas)):
         whole[:, j] = evaluate(e, point)
-    arrays |= {"V": evaluate(model.spread, point)} if model.spread != 1 else {}
+    arrays |= {"V": evaluate(model.spread, point) + np.zeros(len(y))} if model.spread != 1 else {}
     if not np.all(np.isfinite(whole)):
         raise InputError(
             f"a column of the design is not defined at observation {np.argmin(np.all(np.isfinite(whole), axis=1)) + 1}"

@@ -150,7 +150,11 @@ class MatrixRun(Run):
         values: dict[str, Any] = {}
         for c in self.work.conditions if self.fit else ():
             if self.number(c) is False:
-                raise Absent(f"this needs {plain(c)}, which fails for the data")
+                raise Stuck(f"the formulas need {plain(c)}, which fails for the data")
+        spread = answer.notes.get("covariance", self.general.get("sigma^2"))
+        fitted = self.number(spread) if self.fit and self.question.has("maximum") else None
+        if fitted is not None and np.linalg.matrix_rank(m := np.atleast_2d(fitted)) < len(m):
+            raise Absent("the data are fitted exactly in some direction, so the likelihood is unbounded")
         for name, e in self.general.items() if self.fit else ():
             each = isinstance(e, Basic) and any("j" in self.labels_in(m) for m in e.atoms(Mat) if m.name != "x_i")
             value = (
@@ -160,6 +164,8 @@ class MatrixRun(Run):
             )
             if value is not None and not (isinstance(value, dict) and None in value.values()):
                 values[name] = value
+            if isinstance(value, float) and np.isnan(value):
+                raise Stuck(f"the formula for `{name}` has no value for these data")
         return values
 
     def number(self, e: Any) -> Any:
@@ -198,7 +204,11 @@ class LinearRun(MatrixRun):
 
     def fitted(self) -> Fit | None:
         model, given = self.model, self.given
-        if model.columns and not self.question.has("any-rank"):  # at any values of the covariates
+        fits = re.search(
+            r"[ogw]ls|mle|hat|RSS|\b[sH]\b", " ".join(as_text(given.get(k, "")) for k in ("of", "estimator"))
+        )
+        full_rank = fits or not self.question.has("any-rank")
+        if model.columns and full_rank:  # at any values of the covariates
             trial = {
                 z.name: np.random.default_rng(k).integers(50, 250, len(model.columns) + 5) / 100
                 for k, z in enumerate((Y, *model.covariates))
@@ -213,7 +223,7 @@ class LinearRun(MatrixRun):
         if "data" not in given:
             return None
         fit = fit_design(model, given["data"], given.get("at"), given.get("column"), self.owner.folder)
-        if not self.question.has("any-rank"):
+        if full_rank:
             self.confirm_rank(
                 fit, model.gram.args[1:-1] if all(m.name in fit.arrays for m in model.V.atoms(Mat)) else ()
             )
@@ -223,6 +233,8 @@ class LinearRun(MatrixRun):
         try:
             fit.confirm_rank(is_inexact(self.model, fit), middle)
         except Absent as reason:
+            if self.given.keys() & {"of", "null"} or self.find in ("anova", "leverage", "predict"):  # may be estimable
+                raise Stuck(f"{reason}; drop a column, since the formulas need full rank") from None
             if self.find != "identifiable":
                 raise
             self.deficiency = str(reason)

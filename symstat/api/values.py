@@ -95,6 +95,8 @@ def confirm_values(
             raise Stuck(f"the formula for `{name}` has no finite value for these data")
     if "interval" in traits and values.get("lower", 0) == values.get("upper", 1):
         raise Stuck("for these data the estimated spread is zero, so the method gives an interval of no width")
+    if "interval" in traits and values.get("lower", -np.inf) > values.get("upper", np.inf):
+        raise Stuck("for these data the formulas for the two ends cross, so the set is no bounded interval")
     if "interval" in traits and (p := ask.target(model)) in model.parameters:
         for fact in (f for f in model.space.facts if f.free_symbols == {p} and hasattr(f, "gts")):
             if any(value_of(fact, {p: values[end]}, model) is False for end in ("lower", "upper") if end in values):

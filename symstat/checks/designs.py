@@ -115,7 +115,7 @@ class Regression(Case):
         if np.linalg.cond(self.X) > WORST_CONDITION:
             raise np.linalg.LinAlgError
         self.arrays |= {"X": self.X, ROW_NAME: self.X[0]} | (
-            {"V": np.diag(self.of(model.spread))} if model.spread != 1 else {}
+            {"V": np.diag(self.of(model.spread) + np.zeros(self.n))} if model.spread != 1 else {}
         )
         self.beta, self.variance, self.offset = (
             np.ravel(self.of(model.beta)),

@@ -5,13 +5,14 @@ from dataclasses import replace
 import numpy as np
 from sympy import Abs, Expr, S
 
+from ..core.errors import Stuck
 from ..core.evaluate import Array, evaluate, precisely
 from ..core.model import Density
 from ..core.nodes import Ind, Law, Quantile, Reducer, symbol
 from ..numeric.cuts import unbiased_cuts
 from ..numeric.draws import FINE, admissible, draw, grids, log_likelihood, observed, width
 from ..numeric.fitting import fit, posterior
-from ..numeric.grid import Estimate, discretise
+from ..numeric.grid import Estimate, discretise, scan
 from .bayes import loss_at
 from .likelihood import lower_bound, mean, ratio, same_mean, spread
 from .trial import Trial, exactly
@@ -170,14 +171,18 @@ def _ratio_interval(t: Trial) -> None:
         at = t.point | others | {p: v}
         return max(float(f(at) - floor), -1e3) if admissible(t.model.space.facts, [p], at) else -1e3
 
-    ends = []
+    edges = []
     for side in (-1, 1):
         far = next(
             (v for k in range(60) if above(v := best[p] + side * 1e-6 * 2**k * (abs(best[p]) + 1e-3)) < 0), np.nan
         )
-        ends.append(
-            float(t(t.target, {p: brentq(above, best[p], far, xtol=1e-14)})) if np.isfinite(far) else side * np.inf
-        )
+        edges.append(brentq(above, best[p], far, xtol=1e-14) if np.isfinite(far) else side * np.inf)
+    data = np.quantile(t.point[t.model.samples[0].row], np.linspace(0, 1, 41))
+    others = np.concatenate([data, best[p] + scan(-np.inf, np.inf)])
+    at = t.point | best | {p: others[(others < edges[0]) | (others > edges[1])]}
+    if np.any(admissible(t.model.space.facts, [p], at) & (f(at) > floor + 1e-6)):
+        raise Stuck("the values that the test accepts do not form one interval")
+    ends = [float(t(t.target, {p: edge})) for edge in edges]
     t.values |= {
         name: end
         for name, end in zip(("lower", "upper"), sorted(ends), strict=True)

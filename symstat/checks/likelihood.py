@@ -4,7 +4,7 @@ from dataclasses import replace
 from itertools import combinations_with_replacement, product
 
 import numpy as np
-from sympy import Basic, Expr, Mul, Piecewise, S, atan, exp, log, oo
+from sympy import Basic, Eq, Expr, Mul, Or, Piecewise, S, atan, exp, floor, log, oo
 
 from ..core.answer import Prior
 from ..core.domain import Domain
@@ -136,7 +136,10 @@ def entropy(t: Trial) -> None:
 
 def kl(t: Trial) -> None:
     f, g = t.model.samples[0].density, t.ask.to
-    theirs = Piecewise((g.formula, g.support(f.variable)), (0, True))
+    x = f.variable
+    atom = Or(*(p.region(x) for p in f.pieces if p.discrete))  # a mass is compared with a mass only
+    kinds = [~atom if not q.discrete else atom if q.is_point else atom & Eq(x, floor(x)) for q in g.pieces]
+    theirs = Piecewise(*((q.formula, q.region(x) & kind) for q, kind in zip(g.pieces, kinds, strict=True)), (0, True))
     t.same("value", mean(t, log(f.formula, evaluate=False) - log(theirs, evaluate=False)))
 
 

@@ -13,12 +13,15 @@ def derivative(e: Expr, *symbols: Symbol) -> Expr:
     return e
 
 
-def monotone(e: Expr, s: Symbol, dom: Domain) -> int:
-    """1 or -1 if e is shown to rise or to fall throughout the range of s, with no pole or jump in it; else 0."""
+def unbroken(e: Expr, s: Symbol, dom: Domain) -> bool:
+    """Whether e is shown to have no pole or jump in the range of s."""
     poles = [p.base for p in e.atoms(Pow) if p.exp.is_negative] + [cos(t.args[0]) for t in e.atoms(tan)]
-    if any(j.has(s) for j in e.atoms(Ind, floor, ceiling)) or not all(dom.direction(p) for p in poles if p.has(s)):
-        return 0
-    return dom.direction(refine(derivative(e, s), dom))
+    return not any(j.has(s) for j in e.atoms(Ind, floor, ceiling)) and all(dom.direction(p) for p in poles if p.has(s))
+
+
+def monotone(e: Expr, s: Symbol, dom: Domain) -> int:
+    """1 or -1 if e is shown to rise or to fall throughout the range of s; else 0."""
+    return dom.direction(refine(derivative(e, s), dom)) if unbroken(e, s, dom) else 0
 
 
 def _slope(e: Expr, s: Symbol) -> Expr:

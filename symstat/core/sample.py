@@ -1,6 +1,6 @@
 """The algebra of sums, products and extremes over a sample."""
 
-from sympy import Add, Basic, Eq, Expr, Mul, Piecewise, S, bernoulli, exp, factor, log
+from sympy import Add, Basic, Eq, Expr, Mul, Piecewise, Rational, S, bernoulli, exp, factor, log
 
 from .algebra import collect, powers, product, refine, remembered
 from .calculus import monotone
@@ -22,6 +22,7 @@ from .nodes import (
     put,
     rows_in,
 )
+from .spans import spans
 
 
 def total(term: Expr, size: Expr, dom: Domain) -> Expr:
@@ -102,6 +103,16 @@ def ranked(e: Reducer, dom: Domain) -> Expr:
     if isinstance(e, Order):
         return at(Order(inner, e.size, e.size + 1 - e.args[2]))
     return at((Least if isinstance(e, Greatest) else Greatest)(inner, e.size))
+
+
+def never_takes(statistic: Expr, value: Expr, dom: Domain) -> bool:
+    """Whether a number lies beyond the closed range of a gathered statistic."""
+    scale, core = statistic.as_coeff_Mul()
+    ends = [
+        (side, b.value) for span in spans(core, dom) for side, b in zip((1, -1), span, strict=True) if b.value.is_number
+    ]
+    beyond = any(side * (end - value / scale) > 0 for side, end in ends)
+    return beyond or any(dom.positive(side * (statistic - value) - Rational(1, 1000)) for side in (1, -1))
 
 
 def multiply(term: Expr, size: Expr, dom: Domain) -> Expr:

@@ -283,7 +283,8 @@ def limit(e: Expr, s: Symbol, end: Expr, dom: Domain, patient: bool = True) -> E
             return value if value in (oo, -oo) else refine(value, dom)
     if not patient:
         raise Stuck("a limit is indeterminate")
-    if any(p.exp.has(s) and not dom.positive(p.base) for p in e.atoms(Pow)):
+    bases = (p.base for p in e.atoms(Pow) if p.exp.has(s) and not dom.positive(p.base))
+    if any((last := _approach(base, s, end, dom)) is None or not dom.positive(last) for base in bases):
         raise Stuck("a limit depends on the sign and the size of a base that is raised to a growing power")
     side = "-" if end != -oo and (end == oo or dom.at_most(s, end)) else "+"
     value = ask_sympy(lambda f, a: sp.limit(f, s, a, side), [e, end], s, dom)

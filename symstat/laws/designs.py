@@ -18,10 +18,11 @@ from ..notation.tokens import GREEK, clauses, shown
 from ..notation.vocabulary import WORDS, Scope
 from .declare import listed
 from .forms import Random
-from .lines import read_facts
+from .lines import LawReader, read_facts
 
 N, VARIANCE, Y = symbol("n"), symbol("sigma^2"), row(symbol("y"))
 MOST_COLUMNS = 200
+NAMES = r"MultivariateNormal|MVN|MultiNormal"
 NOISE = r"(noise|e|eps|epsilon)(_i)?"
 
 
@@ -212,10 +213,16 @@ def declare_design(text: str, known: str = "", covariates: str = "") -> tuple[De
     positive = [s > 0 for s in (*variance.free_symbols, spread) if not s.is_number]
     dom = Domain(integers=frozenset({N, symbol("d")} - columns.keys())).assume(*facts, *positive)
     model = Design(letter, columns, groups, variance, V, spread, bool(laws), dom, offset)
-    scope.law = lambda name, args, _: Law("Normal" if name in ("N", "MultivariateNormal") else name, *args)
+    scope.law = matrix_law
     scope.declared |= {p.name for p in columns} | {"n", "d", letter, *constants}
     scope.bound |= _names(model)
     return model, scope
+
+
+def matrix_law(name: str, args: list[Expr], keywords: dict[str, Expr]) -> Expr:
+    """A law whose arguments may be vectors and matrices."""
+    name = "Normal" if re.fullmatch(f"N|{NAMES}", name) else name
+    return LawReader()(name, args, keywords) if keywords else Law(name, *args)
 
 
 def _names(model: Design) -> dict[str, Any]:
@@ -229,7 +236,8 @@ def _names(model: Design) -> dict[str, Any]:
         "s": sqrt(model.s2),
         "sigma": sqrt(model.variance),
     }
-    names |= dict.fromkeys(("ols", "mle", f"{model.letter}_hat"), estimate) | {"sigma_hat": sqrt(model.s2)}
+    names |= dict.fromkeys(("gls", "wls", "mle", f"{model.letter}_hat"), estimate) | {"sigma_hat": sqrt(model.s2)}
+    names["ols"] = estimate if eye("n") == model.V else times(inverse(times(transpose(X), X)), transpose(X), model.y)
     names |= {"H": named("H", times(X, inverse(model.gram), transpose(X), inverse(model.V)))}
     names |= {f"{p}_hat": times(model.contrast([p])[0], estimate) for p in model.columns}
     names |= {f"{z}bar": Mean(z, N) for z in model.covariates}

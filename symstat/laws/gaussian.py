@@ -9,16 +9,15 @@ from sympy import Expr, ImmutableMatrix, Symbol, sqrt
 from ..core.domain import Domain
 from ..core.errors import InputError
 from ..core.matrices import SCALAR, Mat, matrix, shape, size_of
-from ..core.nodes import Law, symbol
+from ..core.nodes import symbol
 from ..notation.matrices import read_matrices, spelt
 from ..notation.tokens import clauses
 from ..notation.vocabulary import Scope
 from .declare import listed
-from .designs import VARIANCE
+from .designs import NAMES, VARIANCE, matrix_law
 from .forms import Random
 from .lines import read_facts
 
-NAMES = r"MultivariateNormal|MVN|MultiNormal"
 LARGEST = 12
 
 
@@ -121,5 +120,5 @@ def declare_gaussian(text: str, known: str, n: int | None) -> tuple[Gaussian, Sc
         symbol("n") if n is None else size_of(str(n)),
     )
     scope.bound |= {"x": model.x.vector, "X": model.x.vector, "xbar": model.xbar.vector, "W": model.scatter}
-    scope.law = lambda name, args, _: Law("Normal" if re.fullmatch(f"N|{NAMES}", name) else name, *args)
+    scope.law = matrix_law
     return model, scope

@@ -32,8 +32,6 @@ def _rank(r: Reducer) -> Expr:
 
 def order_blocks(ranked: list[Reducer], sample: Sample, work: Work, names: list[Symbol]) -> list[Block]:
     n, u = sample.size, names[0]
-    if any(rows_in(end) for p in sample.density.pieces for end in (p.lo, p.hi)):
-        raise Stuck("the law of an order statistic is derived where the observations have one support")
     ranked = sorted(ranked, key=lambda r: float(_rank(r).xreplace({n: S(10**6)})) if len(ranked) > 1 else 0)
     ranks = [_rank(r) for r in ranked]
     if any(isinstance(r, Median) for r in ranked) and n.is_Symbol:
@@ -43,6 +41,8 @@ def order_blocks(ranked: list[Reducer], sample: Sample, work: Work, names: list[
     work.dom = work.dom.whole(*(k for k in ranks if k.is_Symbol))
     work.require(*(k >= 1 for k in ranks), *(n >= k for k in ranks), *[ranks[-1] > ranks[0]] * (len(ranks) > 1))
     density = transform(sample.density, put(ranked[0].term, {sample.row: sample.x}), u, work)
+    if any(rows_in(end) for p in density.pieces for end in (p.lo, p.hi)):
+        raise Stuck("the law of an order statistic is derived where the observations have one support")
     F = cdf(density, work)
     density = (
         Density(u, tuple(replace(p, formula=refine(density.formula, p.inside(u, work.dom))) for p in F.pieces))

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection
+from decimal import Decimal
 from itertools import combinations, islice, product
 
 import numpy as np
@@ -21,6 +22,7 @@ from ..numeric.grid import breaks, discretise, integers, interval
 from .verdict import Point, Setting
 
 TRIALS, EXACT = 8, 1e-7
+DECIMAL = r"\s*-?(\d*\.\d+|\d+(\.\d+)?[eE]-\d{1,3})\s*"
 
 
 def points_for(setting: Setting, answer: Answer, dom: Domain) -> list[Point]:
@@ -68,10 +70,20 @@ def values(e: Basic, points: list[Point]) -> Array:
     return np.array([np.ravel(evaluate(e, p | {i: _integral(i, p) for i in inner}))[0] for p in points], dtype=float)
 
 
+def _half_unit(text: str) -> float:
+    return 0.5001 * 10.0 ** int(Decimal(text).as_tuple().exponent)
+
+
+def to_its_digits(text: str, typed: float, wanted: float) -> bool:
+    """Whether a typed number is the wanted one."""
+    slack = _half_unit(text) if re.fullmatch(DECIMAL, text) else rounding(text) * abs(wanted)
+    return bool(typed == wanted or abs(typed - wanted) <= max(slack, 1e-6 * abs(wanted), 1e-13))
+
+
 def rounding(text: str) -> float:
     """The relative error that the digits typed allow."""
-    if re.fullmatch(r"\s*-?\d*\.(\d+)\s*", text) and float(text):
-        return 0.5001 * 10.0 ** -len(text.strip().partition(".")[2]) / abs(float(text))
+    if re.fullmatch(DECIMAL, text) and float(text):
+        return _half_unit(text) / abs(float(text))
     decimals = re.findall(r"\d*\.\d+", re.sub(r"quantile\(.*?\), [\d.]+\)", "", text))
     return 2e-3 if any(len(n.replace(".", "").lstrip("0")) >= 3 for n in decimals) else EXACT
 

@@ -13,7 +13,7 @@ from ..checks.likelihood import mean
 from ..core.answer import Answer
 from ..core.errors import InputError
 from ..core.evaluate import Array, evaluate
-from ..core.nodes import RANKED, Ind, Law, Row, Total, outermost, put
+from ..core.nodes import RANKED, Ind, Law, Row, Total, outermost, put, symbol
 from ..core.ring import factor
 from ..core.sample import gather
 from ..core.steps import decimal
@@ -30,6 +30,7 @@ from .agreement import (
     points_for,
     proportional,
     rounding,
+    to_its_digits,
     values,
 )
 from .slips import find_slips, in_words, wrong_priors
@@ -48,6 +49,24 @@ def _as_likely(name: str, value: Array, setting: Setting, point: Point) -> bool:
     other = point | best | {p: value + np.array([0, 1e-12, -1e-12]) for p in best if p.name == name}
     allowed = admissible(model.space.facts, best, other) & np.isfinite(f(other))
     return bool(np.any(allowed & (f(other) >= f(point | best) - 1e-10)))
+
+
+def _ties(name: str, value: float, tolerance: float, setting: Setting) -> bool:
+    """Whether a peak as high as that of a numerical MLE lies within the digits typed."""
+    model = setting.model
+    best = {p: setting.values.get(p.name) for p in model.parameters}
+    if (
+        not (setting.answer.implicit and "maximum" in setting.traits)
+        or None in best.values()
+        or symbol(name) not in best
+    ):
+        return False
+    f, near = (
+        log_likelihood(model),
+        setting.data | best | {symbol(name): value * (1 + np.linspace(-1, 1, 2001) * tolerance)},
+    )
+    heights = np.where(admissible(model.space.facts, best, near), f(near), -np.inf)
+    return bool(0 < np.argmax(heights) < 2000 and np.max(heights) >= f(setting.data | best) - 1e-6)
 
 
 def counterexample(ours: Expr, theirs: Expr, point: Point, hint: bool = False) -> str:
@@ -186,8 +205,11 @@ def _number(name: str, text: str, theirs: Expr, setting: Setting, hint: bool) ->
     def same(a: Expr, b: Expr) -> bool:
         return matches(a, b, [setting.data], tolerance * 1.01)
 
-    if np.isclose(float(evaluate(theirs, {})), wanted, rtol=tolerance) or _as_likely(
-        name, evaluate(theirs, {}), setting, setting.data
+    typed = float(evaluate(theirs, {}))
+    if (
+        to_its_digits(text, typed, wanted)
+        or _as_likely(name, typed, setting, setting.data)
+        or _ties(name, typed, tolerance, setting)
     ):
         return Verdict(True, "")
     ours = setting.answer.fields.get(name, S(wanted))
@@ -290,7 +312,7 @@ def _another_interval(typed: dict[str, str], ends: dict[str, Expr], first: Verdi
 
 def _agrees(name: str, text: str, theirs: Expr, setting: Setting) -> bool:
     if not theirs.atoms(Symbol) and name in setting.values:
-        return bool(np.isclose(float(evaluate(theirs, {})), setting.values[name], rtol=rounding(text)))
+        return to_its_digits(text, float(evaluate(theirs, {})), setting.values[name])
     return matches(
         setting.answer.fields[name], theirs, points_for(setting, setting.answer, setting.dom), rounding(text)
     )

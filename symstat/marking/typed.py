@@ -15,6 +15,7 @@ MAIN = ("density", "statistic", "value", "reject", "likelihood")  # what one exp
 HEADS = {
     "loglikelihood": r"^(l|ell)\b|^(log|ln)\s*\(?L", "likelihood": r"^L", "mean": r"^(E\b|mean)", "mse": r"(?i)^mse",
     "variance": r"(?i)^(a?var|V\b)", "bias": r"(?i)^b(ias)?\b", "mgf": r"^M(\b|_)", "cdf": r"^F", "p_value": r"^p\b",
+    "covariance": r"(?i)^(cov|var)", "sigma^2": r"^s\^2", "leverage": r"^h", "hat": r"^H\b", "statistic": r"^[FtT]$",
 }  # fmt: skip
 
 
@@ -62,9 +63,11 @@ def by_field(mine: Any, setting: Setting) -> dict[str, str]:
         text = re.sub(r"(\d+(?:\.\d+)?)\s*\\?%", lambda m: f"{Decimal(m[1]).scaleb(-2):f}", text)
         return normalise(text).replace(BREAK, " ")
 
-    if isinstance(mine, dict):
-        return {name: _sides(spelt(value))[1] if name != "reject" else spelt(value) for name, value in mine.items()}
-    statements = [_sides(part) for part in clauses(spelt(mine))]
+    if isinstance(mine, dict) and mine:
+        return {
+            str(name): _sides(spelt(value))[1] if name != "reject" else spelt(value) for name, value in mine.items()
+        }
+    statements = [_sides(part) for part in clauses(spelt(mine) if mine != {} else "")]
     named = [(head, body) for head, body in statements if head]
     if not statements:
         raise InputError("`mine` is empty")

@@ -21,15 +21,24 @@ from .grid import Estimate, Grid, breaks, crossings, integers, interval, join, p
 Objective = Callable[[Point], Array]
 
 
-def derivatives(f: Callable[[Array], Array], at: Array, least: Array = 1e-2) -> tuple[Array, Array]:
-    """The gradient and the Hessian, by central differences. f takes points as the columns of an array."""
-    h, k = 1e-4 * np.maximum(np.abs(at), least), len(at)
+def derivatives(f: Callable[[Array], Array], at: Array, h: Array | None = None) -> tuple[Array, Array]:
+    """The gradient and the Hessian, by central differences with the steps h. f takes points as the columns of an array."""
+    h, k = 1e-4 * np.maximum(np.abs(at), 1e-2) if h is None else h, len(at)
     a, b = (np.diag(h)[:, :, None] * np.ones(k)), (np.diag(h)[:, None, :] * np.ones((k, 1)))
     values = [f((at[:, None, None] + i * a + j * b).reshape(k, -1)).reshape(k, k) for i in (1, -1) for j in (1, -1)]
     with np.errstate(all="ignore"):
         return np.diag(values[0] - values[3]) / (4 * h), (values[0] - values[1] - values[2] + values[3]) / (
             4 * np.outer(h, h)
         )
+
+
+def _at_a_peak(f: Callable[[Array], Array], at: Array, least: Array) -> tuple[Array, Array]:
+    """With steps that are small beside the peak's width. At a corner the Hessian never settles, and is NaN."""
+    h = 1e-4 * np.maximum(np.abs(at), least)
+    for _ in range(4):
+        h = np.fmin(h, 3e-3 / np.sqrt(np.abs(np.diag(derivatives(f, at, h)[1]))))
+    (slope, bend), coarse = derivatives(f, at, h), derivatives(f, at, 2 * h)[1]
+    return slope, bend if np.allclose(np.diag(coarse), np.diag(bend), rtol=0.2, atol=0) else bend * np.nan
 
 
 def candidates(model: Declared, point: Point) -> Array:
@@ -94,7 +103,7 @@ def maximum(
 
         ends = [polished(end) for end in sorted(ends, key=lambda e: -f(e))[:3]]
     best = max(ends, key=lambda end: float(f(end)))
-    slope, bend = derivatives(f, best, least)
+    slope, bend = _at_a_peak(f, best, least)
     smooth = np.all(np.isfinite(bend)) and np.all(np.linalg.eigvalsh(bend) < 0)
     scale = np.sqrt(np.abs(np.diag(bend)))
     if (
@@ -107,7 +116,7 @@ def maximum(
     for _ in range(3 * bool(smooth) * model.space.integers.isdisjoint(theta)):
         step = best - np.linalg.solve(bend, slope)
         if f(step) >= f(best) - 1e-10:
-            best, (slope, bend) = step, derivatives(f, step, least)
+            best, (slope, bend) = step, _at_a_peak(f, step, least)
     for i, j in permutations(
         range(len(theta)), 2
     ):  # a spike, as one parameter sits on an observation and another vanishes

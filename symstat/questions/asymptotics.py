@@ -1,6 +1,7 @@
 """Limit laws, by the law of large numbers and the delta method."""
 
 from dataclasses import dataclass
+from operator import attrgetter
 
 from sympy import Abs, Add, Expr, Matrix, Max, Min, Piecewise, S, ceiling, exp, floor, gamma, hessian, oo, sign, sqrt
 
@@ -86,6 +87,16 @@ def limit_law(estimator: Expr, model: Declared, work: Work) -> LimitLaw:
             work.require(p > 0, p < 1)
             centres[m] = quantile(own, p, work)
             height = simplify(own.formula.xreplace({own.variable: centres[m]}), work.dom)
+            sides = [
+                [
+                    simplify(q.formula.xreplace({own.variable: centres[m]}), work.dom)
+                    for q in own.pieces
+                    if end(q) == centres[m]
+                ]
+                for end in (attrgetter("lo"), attrgetter("hi"))
+            ]
+            if sides[0] != sides[1] or height == 0:
+                raise Stuck("the density is not positive and continuous at the quantile")
             levels[m] = p, height, g
             work.say(
                 "The quantile is $#$, where the density is $#$. The sample quantile behaves as a constant plus the mean of $#$.",
@@ -110,7 +121,7 @@ def limit_law(estimator: Expr, model: Declared, work: Work) -> LimitLaw:
     if (
         any(v.has(S.NaN, S.ComplexInfinity, oo, -oo, sign) for v in (centre, *slopes.values()))
         or any(is_zero(a.args[0].xreplace(centres), work.dom) for a in h.atoms(Abs))
-        or h.has(Max, Min)
+        or h.has(Max, Min, floor, ceiling)
     ):
         raise Stuck("the estimator is not smooth at its limit")
     work.say(
@@ -131,6 +142,10 @@ def limit_law(estimator: Expr, model: Declared, work: Work) -> LimitLaw:
         return covariance(g, h, density, work)
 
     score = Add(*(slopes[m] * g for m, g in influences.items()))
+    for m in (m for m in edges if score != 0 and slopes[m] != 0):
+        if work.dom.decide(faster := S(_edge(edges[m], centres[m], work.aside())[0] < 2)) is False:
+            raise OnlyConsistent("the extreme converges no faster than the means, so the limit is not normal", centre)
+        work.require(faster)
     if score != 0:
         work.say(
             "By the central limit theorem and the delta method, its error behaves as the mean of $#$, less a constant.",

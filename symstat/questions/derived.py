@@ -9,7 +9,7 @@ from ..core.algebra import is_zero, separate
 from ..core.answer import Answer, Ask
 from ..core.errors import Absent, InputError, Stuck
 from ..core.model import Declared, Density
-from ..core.nodes import Ind, fresh, outermost, parts_of, symbol
+from ..core.nodes import Greatest, Ind, Least, fresh, outermost, parts_of, symbol
 from ..core.probe import varies
 from ..core.sample import gather
 from ..core.solve import roots
@@ -23,7 +23,7 @@ from ..laws.moments import expectation
 from ..laws.statistics import decompose, law_of, random_atoms, sample_of
 from ..laws.transform import transform
 from .conditioning import BARE, given_the_other
-from .distribution import chance, density_answer, single
+from .distribution import chance, density_answer, refuse_impossible
 from .statistic import basu
 
 
@@ -105,7 +105,8 @@ def covariance(model: Declared, ask: Ask, work: Work) -> Answer:
         return True
 
     def zero(sheet: Work) -> Expr:
-        for e in (e for e in (g, h) if not (sheet.dom.nonnegative(e) and sheet.dom.nonnegative(1 - e))):
+        dom = sheet.dom.assume(*(Least(s.row, s.size) <= Greatest(s.row, s.size) for s in model.samples))
+        for e in (e for e in (g, h) if not (dom.nonnegative(e) and dom.nonnegative(1 - e))):
             expectation(e, model, sheet)  # without the means there is no covariance
         return S.Zero
 
@@ -116,17 +117,16 @@ def covariance(model: Declared, ask: Ask, work: Work) -> Answer:
     value = simplify(
         expectation(g * h, model, work) - expectation(g, model, work) * expectation(h, model, work), work.dom
     )
-    if value != 0 and varies(value, (), work.dom):
+    if certain := work.dom.nonzero(value):
         work.say("The covariance is not zero, so they are not independent.")
         answer.put("independent", False).missing.clear()
-    for a, b in ((g**2, h), (g, h**2), (g**2, h**2)) if value == 0 else ():
+    elif varies(value, (), work.dom):
+        answer.missing["independent"] = ("unsolved", "they are dependent wherever the covariance is not zero")
+    for a, b in ((g**2, h), (g, h**2), (g**2, h**2)) if not certain else ():
         sheet = work.aside()
         with suppress(Stuck, Absent):
-            if varies(
-                gap := expectation(a * b, model, sheet) - expectation(a, model, sheet) * expectation(b, model, sheet),
-                (),
-                sheet.dom,
-            ):
+            gap = expectation(a * b, model, sheet) - expectation(a, model, sheet) * expectation(b, model, sheet)
+            if sheet.dom.nonzero(simplify(gap, sheet.dom)):
                 work.say(
                     "But $#$ and $#$ have the covariance $#$, so the two are not independent.",
                     a,
@@ -169,13 +169,16 @@ def _given_an_event(model: Declared, ask: Ask, work: Work) -> Answer:
 
 def _conditional_law(model: Declared, ask: Ask, work: Work) -> Answer:
     """Of one observation: given an event about it, or given a sum over the sample."""
+    refuse_impossible(ask.given, work)
     if pair := given_the_other(ask.of, ask, model, work):
         density = transform(pair[0], ask.of.xreplace(BARE), ask.y, work).subs(pair[1])
         if not density.free_symbols & {symbol("y")}:
             density = density.named(symbol("y"))
         return Answer().on(density).put("density", density.formula, r"f(# \mid #)", density.variable, ask.given)
-    sample, y, given = single(model), ask.y, ask.given
-    atoms = random_atoms(ask.of, model)
+    y, given, atoms = ask.y, ask.given, random_atoms(ask.of, model)
+    sample = sample_of(atoms[0], model)
+    if model.paired or sample.start is not None:
+        raise Stuck("this conditional law is derived for independent observations")
     held, value = ask.condition
     if len(atoms) > 1 or not atoms[0].is_Symbol or not isinstance(held, Expr) and random_atoms(given, model) != atoms:
         return (_given_an_observation if isinstance(held, Expr) else _given_an_event)(model, ask, work)
@@ -207,6 +210,8 @@ def _conditional_law(model: Declared, ask: Ask, work: Work) -> Answer:
         )
     if ask.of != x or not isinstance(statistic := held, Expr):
         raise Stuck("a conditional law is derived for one observation given a statistic")
+    if sample.size == 1 and len(model.samples) == 1:
+        raise Stuck("with one observation, the statistic leaves nothing random")
     (_, g), blocks = decompose([x, statistic], model, work)
     others, t = [b for b in blocks if b.variable != x], fresh("t s", model.symbols | {b.variable for b in blocks})
     if len(others) != 1 or len(back := roots(g - t, others[0].variable, work.dom.without(others[0].variable))) != 1:
@@ -228,6 +233,8 @@ def _conditional_law(model: Declared, ask: Ask, work: Work) -> Answer:
 def _extreme_of_singles(e: Expr, model: Declared, y: Symbol, work: Work) -> Density | None:
     """The larger or the smaller of independent observations with one support, by its distribution function."""
     if not isinstance(e, Max | Min) or model.paired or not all(a.is_Symbol and model.is_random(a) for a in e.args):
+        return None
+    if not all(sample_of(a, model).is_iid for a in e.args):
         return None
     laws = [sample_of(a, model).density.named(y) for a in e.args]
     if len({d.support(y) for d in laws}) > 1 or not all(d.continuous and len(d.pieces) == 1 for d in laws):

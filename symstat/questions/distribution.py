@@ -1,17 +1,19 @@
 """Moments, probabilities, entropy and divergence."""
 
+from dataclasses import replace
 from functools import reduce
-from itertools import product
+from itertools import pairwise, product
 
-from sympy import Add, Basic, Eq, Expr, Piecewise, S, exp, log, oo
+from sympy import Add, Basic, Eq, Expr, Or, Piecewise, S, exp, log, oo
 from sympy.core.relational import Relational
 
 from ..core.algebra import collect, logarithm, refine
 from ..core.answer import Answer, Ask
-from ..core.errors import Absent, Divergent, InputError, Stuck
+from ..core.domain import Domain
+from ..core.errors import Absent, Divergent, Stuck
 from ..core.model import Declared, Density, Piece, Sample
-from ..core.nodes import Greatest, Ind, Law, Least, dummy, fresh, put, symbol
-from ..core.sample import gather
+from ..core.nodes import Greatest, Ind, Law, Least, Reducer, dummy, fresh, put, symbol
+from ..core.sample import gather, never_takes
 from ..core.solve import as_bound, roots
 from ..core.steps import Tex, Work
 from ..core.tidy import simplify, tidy
@@ -23,14 +25,15 @@ from ..laws.moments import expectation
 from ..laws.moments import variance as variance_of
 from ..laws.quantiles import tabulated
 from ..laws.recognise import name_of
-from ..laws.statistics import decompose, law_of, random_atoms
+from ..laws.statistics import decompose, law_of, random_atoms, sample_of
+from ..laws.transform import as_table
 from .conditioning import BARE, given_the_other
 from .unbiased import conditional
 
 
 def single(model: Declared) -> Sample:
     if len(model.samples) > 1:
-        raise InputError("this question is about one law; give a model with one sample")
+        raise Stuck("this is derived for a model with one sample")
     if model.samples[0].start is not None:
         raise Stuck("the observations of a chain have no one law")
     return model.samples[0]
@@ -142,10 +145,19 @@ def tail_of(event: Basic, density: Density, work: Work, label: Tex) -> Expr:
     return 1 - value if side > 0 else value
 
 
+def refuse_impossible(given: Basic, work: Work) -> None:
+    """A given value that the statistic never takes."""
+    if isinstance(given, Eq) and given.rhs.is_number:
+        statistic = gather(given.lhs, work.dom)
+        if never_takes(statistic, given.rhs, work.dom) or work.dom.is_integer(statistic) and not given.rhs.is_integer:
+            raise Absent("the value that is given lies outside the support")
+
+
 def _mean(g: Expr, model: Declared, ask: Ask, work: Work) -> Expr:
     """E[g], or E[g | given]."""
     if ask.given is None:
         return chance(g.args[0], model, work) if isinstance(g, Ind) else expectation(g, model, work)
+    refuse_impossible(ask.given, work)
     if pair := given_the_other(g, ask, model, work):
         work.dom, work.given = work.dom.without(pair[0].variable), next(iter(pair[1])).name
         value = S(expect_one(g.xreplace(BARE), pair[0], work).xreplace(pair[1]))
@@ -158,12 +170,21 @@ def _mean(g: Expr, model: Declared, ask: Ask, work: Work) -> Expr:
         mark = symbol("_given")
         (root,) = roots(gather(ask.given.lhs, work.dom).xreplace({atoms[0]: mark}) - ask.given.rhs, mark, work.dom)
         return simplify(gather(value, work.dom).xreplace({atoms[0]: root}), work.dom)
+    if isinstance(ask.given, Eq) and not sample_of(held := ask.given.lhs, model).density.discrete:
+        names = {s.name for s in g.free_symbols}
+        tied = model.paired or model.samples[0].start is not None or {held.name[0], f"{held.name[0]}1"} <= names
+        if tied or g.has(Reducer) or model.is_random(ask.given.rhs):
+            raise Stuck("the rest of the statistic was not shown to be independent of what is given")
+        work.say("The other observations are independent of $#$, so put in its value.", held)
+        return _mean(S(g.xreplace({held: ask.given.rhs})), model, replace(ask, given=None), work)
     joint = (
         chance(g.args[0] & ask.given, model, work)
         if isinstance(g, Ind)
         else expectation(g * Ind(ask.given), model, work)
     )
     whole = chance(ask.given, model, work)
+    if whole == 0 and ask.given.has(Eq) and not all(s.density.discrete for s in model.samples):
+        raise Stuck("a condition on the value of a continuous variable is handled only when it stands alone")
     if whole == 0:
         raise Absent("the event that is given has probability zero")
     work.say("Divide by the probability of the condition.")
@@ -239,11 +260,30 @@ def entropy(model: Declared, _: Ask, work: Work) -> Answer:
     return Answer().put("value", -_mean_by_piece(logs, density, work), "H")
 
 
+def _covered(density: Density, other: Density, dom: Domain) -> bool:
+    """Whether each atom meets an atom, and no stretch falls in a gap of the other law. The outer ends are left aside."""
+    for p in density.pieces:
+        kin = [q for q in other.pieces if q.discrete == p.discrete]
+        if p.is_point:
+            kin = [q for q in kin if q.is_point or p.lo.is_integer is not False]
+        if not kin or p.is_point and dom.decide(Or(*(q.region(p.lo) for q in kin))) is False:
+            return False
+        for a, b in pairwise(kin if not p.is_point else ()):
+            lo, hi = a.hi + int(p.discrete), b.lo
+            if not (dom.at_most(hi, lo) or dom.at_most(hi, p.lo) or dom.at_most(p.hi, lo - int(p.discrete))):
+                if not (dom.positive(hi - lo) and dom.at_most(p.lo, lo) and dom.at_most(hi, p.hi)):
+                    raise Stuck("it was not decided whether the support meets a gap in that of the other law")
+                return False
+    return True
+
+
 def kl(model: Declared, ask: Ask, work: Work) -> Answer:
     density, other = single(model).density, ask.to
     x = density.variable
-    if density.discrete != other.discrete:
-        work.say("One law is discrete and the other is not, so the divergence is infinite.")
+    if not _covered(as_table(density) if len(other.pieces) > 1 else density, other, work.dom):
+        work.say(
+            "The model gives positive probability to a set that the other law does not, so the divergence is infinite."
+        )
         return Answer().put("value", oo, r"\mathrm{KL}")
 
     def divergence(sheet: Work) -> Expr:

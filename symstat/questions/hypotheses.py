@@ -9,6 +9,7 @@ from ..core.answer import Ask
 from ..core.errors import InputError, Stuck
 from ..core.model import Declared
 from ..core.nodes import parts_of
+from ..core.ring import factors
 from ..core.solve import roots
 from ..core.steps import Work
 
@@ -19,6 +20,7 @@ class Hypotheses:
     fixed: dict[Symbol, Expr]  # that boundary, solved for some parameters
     side: int  # the sign of the first gap under the alternative, or 0 for both
     simple: bool  # whether the null is an equality
+    adjoining: bool  # whether the alternative reaches that boundary
 
 
 def read_hypotheses(model: Declared, ask: Ask, work: Work) -> Hypotheses:
@@ -41,13 +43,18 @@ def read_hypotheses(model: Declared, ask: Ask, work: Work) -> Hypotheses:
             != 1
         ):
             raise Stuck("the null hypothesis could not be solved for a parameter")
+        slope = S((c.lhs - c.rhs).xreplace(fixed).diff(p).xreplace({p: found[0]}))
+        if slope == 0 or any(k > 0 and f.has(*theta) and not work.dom.nonzero(f) for f, k in factors(slope)[1]):
+            raise Stuck(
+                "the null hypothesis has several branches, or a flat point; write it as a value for a parameter"
+            )
         fixed = {q: v.xreplace({p: found[0]}) for q, v in fixed.items()} | {p: found[0]}
     inside = [S(f.xreplace(fixed)) for f in work.dom.facts if f.has(*fixed) and not model.is_random(f)]
     if any(S(f.xreplace(fixed)) is S.false for f in model.space.facts) and isinstance(claims[0], Eq):
         raise InputError("the null hypothesis lies outside the parameter space")
     work.dom = work.dom.assume(*(f for f in inside if f is not S.false and not f.has(*theta)))
     other = ask.alternative if ask.alternative is not None else claims[0].negated
-    side = 0
+    side, adjoining = 0, True
     compound = len(claims) > 1 or not isinstance(other, Relational)
     if compound and ask.alternative is not None and not all(isinstance(c, Ne) for c in other.atoms(Relational)):
         raise Stuck("the alternative must be one relation, or all that the null leaves")
@@ -77,7 +84,7 @@ def read_hypotheses(model: Declared, ask: Ask, work: Work) -> Hypotheses:
             and work.dom.negative(side * (other.rhs - claims[0].rhs))
         ):
             raise InputError("the two hypotheses overlap; the alternative must lie wholly outside the null")
-        side = side or -own
+        side, adjoining = side or -own, other.rhs == claims[0].rhs
     separate = any(p in model.space.integers or model.space.choices(p) for p in fixed)
     if separate and (
         not side
@@ -94,4 +101,4 @@ def read_hypotheses(model: Declared, ask: Ask, work: Work) -> Hypotheses:
         )
     if not side and len(claims) == 1 and S.false in inside:  # at an edge of the space there is one side only
         side = work.dom.direction(gaps[0])
-    return Hypotheses(gaps, fixed, side, isinstance(claims[0], Eq))
+    return Hypotheses(gaps, fixed, side, isinstance(claims[0], Eq), adjoining)

@@ -8,6 +8,7 @@ from sympy import Add, Basic, Expr, Gt, Matrix, Rational, S, Symbol, exp
 
 from ..core.algebra import collect, depends, is_zero
 from ..core.answer import Answer, Ask
+from ..core.calculus import unbroken
 from ..core.errors import Absent, Stuck
 from ..core.model import Declared, Sample
 from ..core.nodes import symbol
@@ -69,7 +70,10 @@ def _determined(features: list[Expr], model: Declared, work: Work) -> bool:
             (f, e, p)
             for f, e in equations
             for p in left
-            if e.has(p) and len(work.dom.signs(e.diff(p))) == 1 and work.dom.nonzero(e.diff(p))
+            if e.has(p)
+            and len(work.dom.signs(e.diff(p))) == 1
+            and work.dom.nonzero(e.diff(p))
+            and unbroken(f, p, work.dom)
         ]
         for f, e, p in sorted(options, key=lambda o: len(o[1].free_symbols & set(left))):
             alone = not depends(e, set(left) - {p})
@@ -138,6 +142,10 @@ def identifiable(model: Declared, _: Ask, work: Work) -> Answer:
     sample = model.samples[0]
     if sample.covariates and sample.size.is_Integer and sample.size < len(model.parameters):
         raise Stuck("with covariates, fewer observations than parameters are not judged")
+    if sample.censored is not None and (
+        len(sample.density.pieces) > 1 or sample.density.discrete and len(model.parameters) > 1
+    ):
+        raise Stuck("what the censoring leaves of this law was not shown to determine the parameters")
     edges = interior(model) if len(model.parameters) > 1 else []  # there, one parameter may hide another
     edges += [c for s in model.samples if s.covariates for c in _varied(s, model, work)]
     stages = _features(model, work)
@@ -150,6 +158,7 @@ def identifiable(model: Declared, _: Ask, work: Work) -> Answer:
             allowed = all(
                 work.dom.decide(S(f.xreplace(at))) for f in model.space.facts if f.has(*here) for at in (here, twin)
             )
+            allowed = allowed and all(twin[p].is_integer for p in model.parameters if p in model.space.integers)
             if twin != here and allowed and all(
                 is_zero(a.xreplace(here) - a.xreplace(twin), p.inside(s.x, work.dom.without(*here)) if not depends(p.lo - p.hi, here) else work.dom) if a.is_finite is not False else True
                 for s in model.samples for p in s.density.pieces for a in (p.lo, p.hi, p.formula)

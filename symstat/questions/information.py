@@ -3,7 +3,7 @@
 from contextlib import suppress
 from itertools import combinations_with_replacement, pairwise
 
-from sympy import Abs, Add, Basic, Expr, Matrix, Max, Min, Ne, S, log, zeros
+from sympy import Abs, Add, Basic, Expr, Matrix, Max, Min, Ne, S, Symbol, log, oo, zeros
 
 from ..core.algebra import depends, is_zero, logarithm, refine
 from ..core.answer import Answer, Ask
@@ -336,3 +336,24 @@ def crlb(model: Declared, ask: Ask, work: Work) -> Answer:
             )
         answer.put(name, bound, r"\mathrm{CRLB}\left(#\right)", target)
     return answer
+
+
+def information_grows(model: Declared, at: dict[Symbol, Expr], work: Work) -> None:
+    """What a normal limit needs where the observations are not identically distributed."""
+    sample, n = model.samples[0], model.samples[0].size
+    if sample.start is None and not sample.covariates:
+        return
+    rates = []
+    with suppress(Stuck, Absent):
+        for e in information(model, work.aside()).diagonal() if at and n.is_Symbol else ():
+            for p, v in at.items():
+                e = limit(e, p, v, work.dom.without(p))
+            rates.append(limit(e if sample.start is None else e / n, n, oo, work.dom, patient=False))
+    if any((rate == oo) == (sample.start is not None) for rate in rates):
+        raise Stuck("at the null the information stays bounded, or the chain is not stable, so the normal limit fails")
+    if not rates:
+        work.caveat(
+            "The limit holds only if the chain is stable, as with an autoregressive coefficient between $-1$ and $1$."
+            if sample.start is not None
+            else "The limit holds only if the information grows without bound, and no one observation dominates it."
+        )

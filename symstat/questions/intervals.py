@@ -3,7 +3,7 @@
 from contextlib import suppress
 from dataclasses import replace
 
-from sympy import Expr, log, oo, sqrt
+from sympy import Expr, S, log, oo, sqrt
 
 from ..core.algebra import depends, is_zero, linear
 from ..core.answer import Answer, Ask
@@ -11,15 +11,16 @@ from ..core.calculus import monotone
 from ..core.errors import Absent, InputError, Stuck
 from ..core.model import Declared
 from ..core.nodes import STANDARD_NORMAL, Law, Quantile, closure, fresh, symbol
+from ..core.ring import factors
 from ..core.sample import gather, total
-from ..core.solve import roots
+from ..core.solve import limit, roots
 from ..core.steps import Tex, Work, decimal
 from ..core.tidy import simplify, tidy
 from ..laws.expectation import covariance, expect
 from .ascent import NoClosedForm
 from .distribution import single
 from .estimation import estimates, maximum_likelihood
-from .information import information, mle_variance, regular
+from .information import information, information_grows, mle_variance, regular
 from .likelihood import log_likelihood, support_facts
 from .optimise import maximise
 from .pivots import invert, pivot_for
@@ -32,6 +33,16 @@ APPROXIMATE = "The level is approximate."
 def _through(target: Expr, p: Expr, ends: list[Expr], model: Declared, work: Work) -> list[Expr]:
     if not (way := monotone(target, p, free_domain(model, work.dom))):
         raise Stuck("the target is not monotone in the parameter")
+    if not monotone(target, p, work.dom.without(p)):  # it may turn, or have a pole, outside the space
+        facts = [f for f in model.space.facts if f.free_symbols == {p} and hasattr(f, "gts")]
+        work.require(
+            *(
+                S(f.xreplace({p: end}))
+                for f in facts
+                for end in ends
+                if not work.dom.decide(closure(S(f.xreplace({p: end}))))
+            )
+        )
     if target != p:
         work.say(
             f"The target $#$ {'rises' if way > 0 else 'falls'} with $#$, so the ends carry over{' in reverse' * (way < 0)}.",
@@ -65,6 +76,7 @@ def _exact(target: Expr, tail: Expr, model: Declared, ask: Ask, work: Work) -> E
 
 def _wald(target: Expr, tail: Expr, model: Declared, _: Ask, work: Work) -> Ends:
     spread = simplify(mle_variance([target], model, work)[0], work.dom)
+    information_grows(model, {}, work)
     best, z = estimates(model, work), Quantile(STANDARD_NORMAL, 1 - tail)
     centre, error = (tidy(e.xreplace(best), work.dom) for e in (target, sqrt(spread)))
     work.say("The MLE $#$ is asymptotically normal, with the estimated standard error $#$.", centre, error).caveat(
@@ -96,7 +108,14 @@ def _score(target: Expr, tail: Expr, model: Declared, _: Ask, work: Work) -> End
     )
     if not way:
         raise Stuck("the order of the two roots was not found")
-    lower, upper = _through(target, p, [simplify(e, dom).xreplace({mark: z}) for e in found[::way]], model, work)
+    found = [simplify(e, dom) for e in found[::way]]
+    for f in dict.fromkeys(
+        f for e in found for f, k in factors(e)[1] if k < 0 and f.has(mark) and not dom.direction(f)
+    ):
+        if model.is_random(f) or not (side := dom.direction(limit(f, mark, S.Zero, dom))):
+            raise Stuck("the values that the score test accepts may not form a bounded interval")
+        work.require(side * f.xreplace({mark: z}) > 0)  # else the interval is unbounded
+    lower, upper = _through(target, p, [e.xreplace({mark: z}) for e in found], model, work)
     return lower, upper, standard
 
 
@@ -118,10 +137,13 @@ def _by_the_ratio(target: Expr, tail: Expr, model: Declared, ask: Ask, work: Wor
     if way := work.dom.direction(gap.diff(p)) if any(f.has(p) for f in support_facts(model)) else 0:
         work.say("This grows as $#$ moves away from $#$, so the interval starts there.", p, best[p])
         pivot = pivot_for(p, None, model, work)[0]
-        far = invert(pivot.below if way * pivot.rising > 0 else pivot.above, 1 - level, p, model, work)
+        far = invert(pivot.below if way * pivot.rising > 0 else pivot.above, 1 - ask.level, p, model, work)
         lower, upper = _through(target, p, [best[p], far][::way], model, work)
         return lower, upper, pivot.quantity
-    regular(model, work)
+    try:
+        regular(model, work)
+    except Absent as reason:
+        raise Stuck(f"Wilks' theorem does not apply: {reason}") from None
     with suppress(Stuck):
         pivot, mirrored = pivot_for(p, None, model, work.aside())[0], gap.xreplace({p: 2 * best[p] - p})
         if pivot.law is not None and pivot.law.name in ("Normal", "StudentT") and is_zero(gap - mirrored, work.dom):
@@ -214,11 +236,13 @@ def interval(model: Declared, ask: Ask, work: Work) -> Answer:
         lower, upper, pivot = METHODS[method](target, tail, model, ask, sheet)
     except Stuck as stuck:
         if ask.method is None and ask.using is None:
-            return interval(
-                model,
-                replace(ask, method="wald"),
-                work.caveat("No exact interval was found, so this is the Wald interval."),
-            )
+            try:
+                answer = interval(model, replace(ask, method="wald"), sheet := work.aside())
+            except Absent as reason:
+                raise Stuck(f"no exact interval was found, and Wald's does not apply: {reason}") from None
+            work.caveat("No exact interval was found, so this is the Wald interval.").adopt(sheet)
+            work.dom = sheet.dom
+            return answer
         work.steps += sheet.steps
         if method == "lrt" and isinstance(stuck, NoClosedForm):
             return Answer(implicit=True, notes={"method": symbol(method)})

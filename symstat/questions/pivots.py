@@ -7,7 +7,7 @@ from itertools import pairwise, permutations
 from sympy import Add, Expr, Pow, S, Symbol, log, sqrt
 
 from ..core.algebra import depends, logarithm, refine
-from ..core.calculus import derivative
+from ..core.calculus import derivative, unbroken
 from ..core.errors import Stuck
 from ..core.model import Declared, Density
 from ..core.nodes import STANDARD_NORMAL, Cdf, Law, Phi, Reducer, fresh, rows_in
@@ -69,6 +69,8 @@ def _rising(F: Expr, p: Symbol, work: Work) -> int:
 def likelihood_order(density: Density, p: Symbol, work: Work) -> int:
     """1 or -1 if the likelihood ratio rises or falls in the variable, and 0 if that is not shown."""
     t, inside = density.variable, density.inside(work.dom)
+    if not all(unbroken(refine(q.formula, inside), p, inside) for q in density.pieces):
+        return 0
     if density.is_table:
         ways = {inside.direction(simplify(b.formula / a.formula, inside).diff(p)) for a, b in pairwise(density.pieces)}
         return ways.pop() if len(ways) == 1 else 0

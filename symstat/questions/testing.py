@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from sympy import Abs, And, Eq, Expr, Matrix, Piecewise, S, Symbol, oo, sign, sqrt
+from sympy import Abs, And, Eq, Expr, Matrix, Max, Min, Piecewise, S, Symbol, oo, sign, sqrt
 
 from ..core.algebra import is_zero
 from ..core.answer import Answer, Ask
@@ -17,7 +17,7 @@ from ..core.tidy import simplify, tidy
 from .estimation import estimates
 from .evidence import posterior_probability
 from .hypotheses import Hypotheses, read_hypotheses
-from .information import gradient, information, inverse, mle_variance, regular
+from .information import gradient, information, information_grows, inverse, mle_variance, regular
 from .likelihood import log_likelihood, support_facts
 from .sufficiency import function_of, minimal
 from .thresholds import exact_test, neyman_pearson
@@ -101,7 +101,10 @@ def _large_sample(model: Declared, ask: Ask, h: Hypotheses, method: str, work: W
                 exact = exact_test(
                     model, replace(ask, method="umpu" if not h.side or len(theta) > 1 else "ump"), h, sheet
                 )
-                if exact.implicit:
+                clipped = (
+                    not h.side and not support_facts(model) and any(v.has(Max, Min, Piecewise) for v in best.values())
+                )
+                if exact.implicit or clipped:
                     raise Stuck("the thresholds have no closed form")
                 work.say(
                     "The statistic is a monotone function of the one below, on each side, so the test has an exact form."
@@ -129,6 +132,11 @@ def _large_sample(model: Declared, ask: Ask, h: Hypotheses, method: str, work: W
             "unsolved",
             "the null lies on the boundary of the parameter space, where the χ² limit fails",
         )
+        return answer
+    try:
+        information_grows(model, h.fixed, work)
+    except Stuck as stuck:
+        answer.missing["p_value"] = ("unsolved", str(stuck))
         return answer
     answer.notes["approximate"] = S.true
     if h.side:
@@ -179,7 +187,18 @@ def test(model: Declared, ask: Ask, work: Work) -> Answer:
         bar = S.Half if len(found) == 1 or is_zero(null + other - 1, work.dom) else other
         return Answer().put("reject", null < bar, r"\text{reject if}").put("posterior", null, r"P(H_0 \mid x)")
     h = read_hypotheses(model, ask, work)
-    if ask.method in (None, "ump", "umpu"):
+    if ask.method in (None, "lrt") and not h.adjoining:
+        if ask.method:
+            work.say(
+                "The likelihood ratio compares the two hypotheses alone. Where it is monotone, its test is the one below."
+            )
+        answer = exact_test(
+            model,
+            ask if not ask.method else replace(ask, method="umpu" if len(model.parameters) > 1 else "ump"),
+            h,
+            work,
+        )
+    elif ask.method in (None, "ump", "umpu"):
         sheet = work.aside()
         try:
             answer = exact_test(model, ask, h, sheet)

@@ -115,6 +115,8 @@ def neyman_pearson(model: Declared, null: Density, other: Density, ask: Ask, wor
     if len(model.samples) > 1:
         raise Stuck("the most powerful test between two densities is derived for one sample")
     sample = model.samples[0]
+    if sample.censored is not None:
+        raise Stuck("the most powerful test between two densities is not derived for a censored sample")
     models = [
         replace(
             model,

@@ -1,6 +1,6 @@
 """Intervals, tests, prediction and the analysis of variance, from Cochran's theorem; and leverage."""
 
-from sympy import Abs, Basic, Eq, Expr, Ne, S, ordered, sqrt
+from sympy import Abs, Basic, Eq, Expr, Matrix, Ne, S, ordered, sqrt
 
 from ...core.answer import Answer, MatrixAsk
 from ...core.errors import InputError, Stuck
@@ -142,6 +142,9 @@ def test(model: Design, ask: MatrixAsk, work: Work) -> Answer:
     if gaps[0].has(Node):
         gap = gaps[0]
     else:
+        letters = sorted({s for g in gaps for s in g.free_symbols}, key=str)
+        if Matrix(gaps).jacobian(letters).rank() < len(gaps):
+            raise InputError("an equation of the null follows from the others, or contradicts them; leave it out")
         slope, rest = model.contrast(gaps)
         gap = times(slope, model.beta) + rest
     cochran(model, work)

@@ -161,6 +161,7 @@ def mle(model: Gaussian, _: MatrixAsk, work: Work) -> Answer:
             "There the derivative in $#$ is $#$, which changes from positive to negative at its one root.", scale, slope
         )
         found[scale] = best.xreplace({mark: pull})
+        work.require(*[model.n >= 2] * (mean in moving))
     elif spread in moving:
         slope = gradient(profile, spread)
         equation = short(times(spread, slope, spread))
@@ -285,6 +286,8 @@ def law(model: Gaussian, ask: MatrixAsk, work: Work) -> Answer:
         )
     else:
         held, value = ask.condition
+        if not isinstance(held, Expr):
+            raise Stuck("given an inequality the law is not Gaussian, and is not derived")
         if any(held.has(v.args[0]) for v in (model.x.vector, model.xbar.vector, model.scatter) if v != x.vector):
             raise Stuck("the condition must be on the same vector, whether that is one observation or the mean")
         weight = times(x.covary(ask.of, held), inverse(x.covary(held, held)))
