@@ -118,9 +118,9 @@ def holds(got, want, error):
 
 @np.errstate(all="ignore")
 def verdict(judge, find, arguments, result):
-    """`right`, `false`, `unsolved` or `undecided`, with the counterexample or the reason."""
+    """`right`, `false`, `undecided`, `implicit` or `unsolved`, with the counterexample or the reason."""
     if result["status"] not in ("solved", "none") and not result["value"]:
-        return "unsolved", f"{result['status']}: {result['reason']}"
+        return "implicit" if result["status"] == "implicit" else "unsolved", result["reason"]
     answer = Answer(result)
     claims = [(holds(*map(float, claim[1:4])), *claim) for claim in getattr(judge, find)(answer, **arguments)]
     absent = {field for true, field, *_ in claims if true and answer.none(field)}  # one place is enough for a `none`
@@ -160,10 +160,10 @@ def main():
                 print(f"FALSE, seed {seed}: {line}\n  {find} {arguments}", flush=True)
                 print(f"  {result['status']}: {said} if {result['conditions']}\n  {why}", flush=True)
     counts["all"] = sum(counts.values(), Counter())
-    print("| question | asked | solved | judged right | undecided | false |\n|---|--:|--:|--:|--:|--:|")
+    print("| question | asked | solved | implicit | judged right | undecided | false |\n|---" + "|--:" * 6 + "|")
     for find, count in counts.items():
         asked = count.total()
-        shares = [asked - count["unsolved"], count["right"], count["undecided"]]
+        shares = [asked - count["unsolved"] - count["implicit"], count["implicit"], count["right"], count["undecided"]]
         cells = " | ".join(f"{share / asked:.0%}" for share in shares)
         print(f"| {find} | {asked} | {cells} | {count['false']} ({count['false'] / asked:.1%}) |")
     return int(counts["all"]["false"] > 0)

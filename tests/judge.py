@@ -327,7 +327,8 @@ class Judge:
             heights = np.nan_to_num(weights / self.cells)
             k = np.unravel_index(weights.argmax(), weights.shape)
             got = a("density", c, **self.model.named(self.mesh[:, *k]))
-            yield "density", got, inf if rest[0] == inf else heights[k], heights[k] * rest[1], (c, self.mesh[:, *k])
+            height = heights[k] if rest[1] < 0.02 or not a.none("density") else nan  # a rough integral may be infinite
+            yield "density", got, inf if rest[0] == inf else height, heights[k] * rest[1], (c, self.mesh[:, *k])
             if len(self.names) == 1 and rest[0] < inf:
                 yield "mean", a("mean", c), *(mean := self.average(self.mesh[0], weights, *rest)), c
                 variance, error = self.average((self.mesh[0] - mean[0]) ** 2, weights, *rest)

@@ -9,10 +9,11 @@ from sympy.core.relational import Relational
 from ..core.answer import Answer
 from ..core.domain import Domain
 from ..core.errors import InputError, Stuck
+from ..core.limits import limit
 from ..core.model import Declared, Density
 from ..core.nodes import Ind, Law, Reducer, Weight
 from ..core.sample import gather
-from ..core.solve import limit, roots, solved
+from ..core.solve import roots, solved
 from ..core.steps import Tex, Work, nonnegative, nonzero, positive
 from ..core.tidy import simplify, size, tidy
 from ..notation.reader import expression

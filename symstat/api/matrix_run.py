@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
-from decimal import Decimal, localcontext
+from decimal import localcontext
 from itertools import islice
 from typing import Any
 
@@ -13,17 +13,16 @@ from sympy import And, Basic, Expr, Symbol
 from sympy.core.symbol import Str
 
 from ..checks import designs as checks
-from ..checks.gaussian import Vectors
 from ..core.answer import Answer, MatrixAsk
 from ..core.errors import Absent, InputError, Stuck
 from ..core.evaluate import evaluate
-from ..core.matrices import SCALAR, Mat, Named, Node, Word, matrix, shape, size_of, times, transpose, unfolded
+from ..core.matrices import SCALAR, Mat, Named, Node, Word, shape, times, transpose, unfolded
 from ..core.nodes import Cdf, Law, fresh, symbol
 from ..core.plot import Curve, Plot
 from ..core.steps import Step, Text, Work
 from ..laws.designs import VARIANCE, Design, N, Y
 from ..laws.forms import affine
-from ..laws.gaussian import Gaussian, read_gaussian
+from ..laws.gaussian import read_gaussian
 from ..laws.lines import read_facts
 from ..laws.reduction import Explicit, Sums
 from ..marking.matrices import judge_matrices
@@ -37,9 +36,9 @@ from ..numeric.lasso import lasso
 from . import reading
 from .arguments import as_text, read_choices, read_levels
 from .conflicts import refuse_narrowing
-from .matrix_data import fit_design, fit_vectors, is_inexact
+from .matrix_data import fit_design, is_inexact
 from .run import TUNING, Run
-from .table import EVERY, GAUSSIAN, LINEAR
+from .table import EVERY, LINEAR
 
 
 class MatrixRun(Run):
@@ -339,68 +338,9 @@ class LinearRun(MatrixRun):
                 )
                 gram, pull = fit(model.gram), fit(times(transpose(model.X), model.y))[:, 0]
                 best = lasso(gram, pull, limits, lambda a: fit.eliminated(a)[0])
-                slack = [
-                    abs(g - k * Decimal(1).copy_sign(b)) if b else abs(g) - k
-                    for g, k, b in zip(pull - gram @ best, limits, best, strict=True)
-                ]
-                if max(slack) > Decimal("1e-20") * (1 + max(np.abs(pull))):
-                    raise Stuck("the numerical solution does not meet the subgradient conditions")
             self.work.say(
                 "For the data, the solution was followed as the penalty falls, and was confirmed to meet the conditions above."
             )
             found = dict(zip(fit.labels, map(float, best), strict=True))
             values |= found if model.columns else {model.letter: found if model.groups else list(found.values())}
         return values
-
-
-class GaussianRun(MatrixRun):
-    model: Gaussian
-    table, kind = GAUSSIAN, Vectors
-
-    def opening(self) -> tuple[Step, ...]:
-        return reading.vectors(self.model)
-
-    def fitted(self) -> Fit | None:
-        given = self.given
-        return (
-            fit_vectors(self.model, given.get("data"), given.get("at"), given.get("column"), self.owner.folder)
-            if given.keys() & {"data", "at"}
-            else None
-        )
-
-    def labels(self, mentioned: list[str]) -> list[str]:
-        size = size_of(self.model.dimension)
-        return [str(j + 1) for j in range(size)] if size.is_Integer else mentioned
-
-    def arguments(self) -> dict[str, Any]:
-        model, given, found, d = self.model, self.given, dict[str, Any](), self.model.dimension
-        for j in self.labels([]) or "12":  # components, or two parts
-            pick = transpose(matrix(f"e{j}", d, entries={(j, "1"): 1})) if "=" in d else matrix(f"E{j}", f"d{j}", d)
-            self.scope.bound |= dict.fromkeys((f"x{j}", f"X{j}"), times(pick, model.x.vector))
-        for name in (k for k in ("of", "given") if k in given):
-            value = given[name] if name == "of" or not isinstance(given[name], str) else clauses(given[name])
-            found[name] = _stacked(self.formula(value), model)
-        for law, suffix in (pair for pair in (("to", "2"), ("prior", "0")) if pair[0] in given):
-            found[law] = Law("Normal", *read_gaussian(as_text(given[law]), self.scope, d, suffix))
-        return found | {"shown": found.get("of")}
-
-
-def _stacked(parts: Any, model: Gaussian) -> Any:
-    """Several linear functions of the components as one vector, and equations in them as one equation."""
-    if not isinstance(parts, list) or len(parts) == 1:
-        return parts[0] if isinstance(parts, list) else parts
-    if not all(isinstance(p, Expr) for p in parts):
-        values = matrix("b", f"q={len(parts)}", entries={(str(i), "1"): p.rhs for i, p in enumerate(parts, 1)})
-        return parts[0].func(_stacked([p.lhs for p in parts], model), values)
-    entries: dict[tuple[str, str], Expr] = {}
-    for i, part in enumerate(parts, 1):
-        slope, rest = affine(part, model.x.vector)
-        if rest != 0 or not size_of(model.dimension).is_Integer:
-            raise Stuck("a list is taken of linear functions of given components")
-        entries |= {
-            (str(i), str(j)): v
-            for j, v in enumerate(
-                Explicit([str(j + 1) for j in range(size_of(model.dimension))], model.dom)(slope)[0], 1
-            )
-        }
-    return times(matrix("A", f"q={len(parts)}", model.dimension, entries=entries), model.x.vector)

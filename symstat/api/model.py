@@ -17,7 +17,8 @@ from ..laws.gaussian import declare_gaussian, is_gaussian
 from ..notation.vocabulary import Scope
 from .arguments import as_text, suggest
 from .counts import CountsRun
-from .matrix_run import GaussianRun, LinearRun
+from .gaussian_run import GaussianRun
+from .matrix_run import LinearRun
 from .result import Result
 from .run import Run, guarded
 from .table import EVERY, STANDARD

@@ -10,9 +10,10 @@ from ..core.algebra import refine
 from ..core.calculus import monotone
 from ..core.domain import Domain
 from ..core.errors import InputError, Stuck
+from ..core.limits import limit
 from ..core.model import Declared, Sample
 from ..core.nodes import PREVIOUS, Ind, Row, is_strict, row, rows_in, strict, symbol
-from ..core.solve import extent, limit, roots, solved
+from ..core.solve import extent, roots, solved
 from ..core.steps import Tex, Work
 from ..core.tidy import simplify, size
 from ..notation.printer import plain

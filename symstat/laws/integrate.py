@@ -11,11 +11,12 @@ from sympy.core.relational import Relational
 from ..core.algebra import powers, refine, remembered
 from ..core.domain import Domain
 from ..core.errors import Divergent, Stuck
+from ..core.limits import limit
 from ..core.model import Density
 from ..core.nodes import Ind, Reducer, outermost, value_at
 from ..core.probe import points
 from ..core.ring import factor, vanishes
-from ..core.solve import as_bound, ask_sympy, limit, roots, roots_between
+from ..core.solve import as_bound, ask_sympy, roots, roots_between
 from ..core.spans import Bound
 from ..core.steps import Tex, Work, positive
 from ..core.tidy import simplify, size

@@ -9,10 +9,10 @@ from sympy.utilities.iterables import multiset_partitions
 from ..core.algebra import collect, depends, powers, refine
 from ..core.domain import Domain
 from ..core.errors import Divergent, Stuck
+from ..core.limits import limit
 from ..core.model import Declared, Density, Sample
 from ..core.nodes import Ind, Reducer, Total, outermost, put, rows_in, symbol
 from ..core.sample import gather, total
-from ..core.solve import limit
 from ..core.steps import Tex, Work
 from ..core.tidy import simplify, tidy
 from .blocks import Block, within

@@ -10,9 +10,10 @@ from ..core.algebra import coefficients, collect, flat, linear, powers, product,
 from ..core.calculus import monotone
 from ..core.domain import Domain
 from ..core.errors import Stuck
+from ..core.limits import limit
 from ..core.nodes import Reducer, fresh, outermost
 from ..core.ring import factor, vanishes
-from ..core.solve import limit, roots_between
+from ..core.solve import roots_between
 from ..core.steps import Tex
 from ..core.tidy import simplify, size
 from .kernels import Value, recognise

@@ -10,9 +10,10 @@ from ..core.algebra import linear, refine
 from ..core.calculus import derivative, monotone
 from ..core.domain import Domain
 from ..core.errors import Stuck
+from ..core.limits import limit
 from ..core.model import Density, Piece
 from ..core.nodes import Ind, parts_of
-from ..core.solve import limit, roots_between
+from ..core.solve import roots_between
 from ..core.steps import Tex, Work
 from ..core.tidy import simplify
 from .expectation import capital, mass

@@ -11,9 +11,10 @@ from sympy import Expr, Pow, log, oo
 from ..core.domain import Domain
 from ..core.errors import Divergent, InputError, Stuck
 from ..core.evaluate import Array, Point, evaluate
+from ..core.limits import limit
 from ..core.model import Density
 from ..core.probe import points, varies
-from ..core.solve import limit, solved
+from ..core.solve import solved
 from ..core.steps import Tex, Work
 from ..core.tidy import simplify, tidy
 from ..notation.printer import plain

@@ -11,8 +11,8 @@ from typing import Any
 from sympy import Expr, ImmutableMatrix, Integral, S, Sum
 
 from ..core.errors import Stuck
+from ..core.limits import limit
 from ..core.nodes import dummy, put, symbol
-from ..core.solve import limit
 from ..notation.grammar import CLOSING
 from ..notation.reader import Parser
 from ..notation.tokens import Token

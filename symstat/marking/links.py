@@ -11,9 +11,10 @@ from sympy import Basic, Expr, Ge, Gt, Le, Lt, Ne, S, Symbol, log, oo
 from ..core.answer import Answer
 from ..core.errors import Stuck
 from ..core.evaluate import evaluate
+from ..core.limits import limit
 from ..core.nodes import Ind, Mean, Reducer, put
 from ..core.sample import gather
-from ..core.solve import limit, roots
+from ..core.solve import roots
 from ..core.steps import Work
 from ..numeric.draws import admissible, observed
 from ..numeric.fitting import fit

@@ -10,6 +10,14 @@ from ..core.entries import Array
 from ..core.errors import Stuck
 
 
+def _confirmed(best: Array, gram: Array, pull: Array, limits: Array) -> Array:
+    slopes = zip(pull - gram @ best, limits, best, strict=True)
+    slack = [abs(g - k * Decimal(1).copy_sign(b)) if b else abs(g) - k for g, k, b in slopes]
+    if max(slack) > Decimal("1e-20") * (1 + max(np.abs(pull))):
+        raise Stuck("the numerical solution does not meet the subgradient conditions")
+    return best
+
+
 def lasso(gram: Array, pull: Array, limits: Array, inverse: Callable[[Array], Array]) -> Array:
     """The minimiser of b′Gb/2 − pull′b + Σ limit·|b|, by following its path as the limits come down to their values."""
     d, free = len(pull), limits == 0
@@ -32,7 +40,7 @@ def lasso(gram: Array, pull: Array, limits: Array, inverse: Callable[[Array], Ar
         ]
         events = [e for e in events if e[0] > 1 and (scale is None or e[0] <= scale * (1 + Decimal("1e-50")))]
         if not events:
-            return base + slope
+            return _confirmed(base + slope, gram, pull, limits)
         scale, j, sign = max(events)
         signs[j] = sign
     raise Stuck("the path of the lasso did not end")

@@ -9,10 +9,10 @@ from ..core.algebra import is_zero, linear, refine
 from ..core.answer import Answer, Ask
 from ..core.calculus import derivative
 from ..core.errors import Absent, Divergent, Stuck
+from ..core.limits import limit
 from ..core.model import Declared, Density
 from ..core.nodes import Greatest, Ind, Law, Least, Median, Order, Reducer, Total, fresh, outermost, put, symbol
 from ..core.sample import gather
-from ..core.solve import limit
 from ..core.steps import Tex, Work
 from ..core.tidy import simplify, tidy
 from ..laws.expectation import capital, covariance, expect

@@ -5,10 +5,11 @@ from sympy import Abs, Rational, S, exp, log, oo, sqrt
 from ..core.algebra import linear, refine
 from ..core.answer import Answer, Ask
 from ..core.errors import Absent, InputError, Stuck
+from ..core.limits import limit
 from ..core.model import Declared
 from ..core.nodes import Phi, Total, put, symbol
 from ..core.sample import gather
-from ..core.solve import extent, limit
+from ..core.solve import extent
 from ..core.steps import Tex, Work
 from ..core.tidy import simplify, tidy
 from ..laws.expectation import covariance, expect

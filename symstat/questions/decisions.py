@@ -7,9 +7,9 @@ from sympy import Abs, Add, And, Expr, Max, Min, Piecewise, S, Symbol, oo, sqrt
 from ..core.algebra import coefficients, collect, depends, is_zero, refine
 from ..core.answer import Answer, Ask
 from ..core.errors import Absent, Divergent, InputError, Stuck
+from ..core.limits import limit
 from ..core.model import Declared, Density
 from ..core.nodes import Ind, parts_of, symbol
-from ..core.solve import limit
 from ..core.spans import Bound, Span
 from ..core.steps import Tex, Work
 from ..core.tidy import simplify, tidy

@@ -10,11 +10,12 @@ from ..core.algebra import depends, is_zero
 from ..core.answer import Answer, Ask
 from ..core.errors import Absent, Divergent, Stuck
 from ..core.evaluate import evaluate
+from ..core.limits import limit
 from ..core.model import Declared
 from ..core.nodes import Greatest, Least, Total, is_strict, rows_in, symbol
 from ..core.probe import points
 from ..core.sample import gather, total
-from ..core.solve import extent, genuine, limit, roots
+from ..core.solve import extent, genuine, roots
 from ..core.spans import Span
 from ..core.steps import Tex, Work
 from ..core.tidy import simplify, tidy

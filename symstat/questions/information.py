@@ -9,12 +9,12 @@ from ..core.algebra import depends, is_zero, logarithm, refine
 from ..core.answer import Answer, Ask
 from ..core.calculus import derivative
 from ..core.errors import Absent, Divergent, Stuck
+from ..core.limits import limit
 from ..core.model import Declared, Density, Piece, Sample
 from ..core.nodes import strict
 from ..core.probe import varies
 from ..core.ring import factor
 from ..core.sample import gather, total
-from ..core.solve import limit
 from ..core.steps import Tex, Work
 from ..core.tidy import simplify, tidy
 from ..laws.expectation import expect, mass, mean_of

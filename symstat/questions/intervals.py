@@ -9,11 +9,12 @@ from ..core.algebra import depends, is_zero, linear
 from ..core.answer import Answer, Ask
 from ..core.calculus import monotone
 from ..core.errors import Absent, InputError, Stuck
+from ..core.limits import limit
 from ..core.model import Declared
 from ..core.nodes import STANDARD_NORMAL, Law, Quantile, closure, fresh, symbol
 from ..core.ring import factors
 from ..core.sample import gather, total
-from ..core.solve import limit, roots
+from ..core.solve import roots
 from ..core.steps import Tex, Work, decimal
 from ..core.tidy import simplify, tidy
 from ..laws.expectation import covariance, expect

@@ -7,9 +7,10 @@ from sympy import Add, Eq, Expr, Piecewise, S, Symbol, binomial, exp, gamma, hyp
 
 from ..core.algebra import coefficients, collect, depends, flat, is_zero, linear, powers, product, refine, separate
 from ..core.errors import Absent, Stuck
+from ..core.limits import limit
 from ..core.model import Density
 from ..core.nodes import Ind, Law, Phi, dummy
-from ..core.solve import limit, roots
+from ..core.solve import roots
 from ..core.steps import Work
 from ..core.tidy import simplify, tidy
 from ..laws.blocks import Block, as_density

@@ -9,11 +9,12 @@ from sympy import Expr, S, Symbol, oo
 from ..core.algebra import collect, depends, is_zero
 from ..core.answer import Answer, Ask
 from ..core.errors import Absent, Stuck
+from ..core.limits import limit
 from ..core.model import Declared
 from ..core.nodes import symbol
 from ..core.probe import varies
 from ..core.sample import gather
-from ..core.solve import limit, solved
+from ..core.solve import solved
 from ..core.steps import Tex, Work, nonzero
 from ..core.tidy import simplify, size, tidy
 from ..laws.moments import expectation

@@ -10,10 +10,11 @@ from ..core.algebra import collect, depends, extreme, product, refine, separate
 from ..core.answer import Answer, Ask, Prior
 from ..core.domain import Domain
 from ..core.errors import Absent, Divergent, InputError, Stuck
+from ..core.limits import limit
 from ..core.model import Declared, Density, Piece
 from ..core.nodes import Ind, Law, fresh, put, strict, symbol, value_at
 from ..core.sample import total
-from ..core.solve import as_bound, extent, limit, solved
+from ..core.solve import as_bound, extent, solved
 from ..core.steps import Tex, Work
 from ..core.tidy import simplify, tidy
 from ..laws.expectation import mass

@@ -15,7 +15,8 @@ from ..core.sample import gather
 from ..core.steps import Work
 from ..laws.family import moving_ends
 from ..laws.statistics import law_of, random_atoms
-from .sufficiency import Sufficient, as_printed, complete, function_of, group_of, minimal
+from .coarsening import as_printed, function_of
+from .sufficiency import Sufficient, complete, group_of, minimal
 
 
 def _invariant(statistics: list[Expr], model: Declared, work: Work) -> bool:

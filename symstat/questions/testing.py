@@ -8,18 +8,19 @@ from ..core.algebra import is_zero
 from ..core.answer import Answer, Ask
 from ..core.calculus import derivative
 from ..core.errors import Absent, InputError, Stuck
+from ..core.limits import limit
 from ..core.model import Declared, Density
 from ..core.nodes import STANDARD_NORMAL, Cdf, Law, Phi, Quantile
 from ..core.sample import gather
-from ..core.solve import limit
 from ..core.steps import Tex, Work
 from ..core.tidy import simplify, tidy
+from .coarsening import function_of
 from .estimation import estimates
 from .evidence import posterior_probability
 from .hypotheses import Hypotheses, read_hypotheses
 from .information import gradient, information, information_grows, inverse, mle_variance, regular
 from .likelihood import log_likelihood, support_facts
-from .sufficiency import function_of, minimal
+from .sufficiency import minimal
 from .thresholds import exact_test, neyman_pearson
 from .twins import refuse_twins
 

@@ -23,10 +23,11 @@ from ..laws.family import log_density
 from ..laws.quantiles import everywhere, quantile
 from ..laws.recognise import name_of
 from ..laws.statistics import decompose, law_of
+from .coarsening import function_of
 from .distribution import chance
 from .hypotheses import Hypotheses
 from .pivots import likelihood_order, pivot_for, show_ratio
-from .sufficiency import function_of, minimal
+from .sufficiency import minimal
 
 
 def _counted(density: Density, c: Expr, work: Work) -> Expr:

@@ -9,10 +9,11 @@ from sympy import Add, Expr, Matrix, Mul, S, oo
 from ..core.algebra import collect, depends
 from ..core.answer import Answer, Ask
 from ..core.errors import Absent, Stuck
+from ..core.limits import limit
 from ..core.model import Declared, Density
 from ..core.nodes import Greatest, Least, Total, dummy, fresh, outermost, put
 from ..core.sample import gather
-from ..core.solve import extent, limit
+from ..core.solve import extent
 from ..core.steps import Tex, Work
 from ..core.tidy import simplify, tidy
 from ..laws.blocks import within
@@ -20,9 +21,10 @@ from ..laws.expectation import capital, mass, mean_of
 from ..laws.family import relations
 from ..laws.moments import expectation
 from ..laws.statistics import decompose, random_atoms
+from .coarsening import function_of
 from .estimation import hat
 from .inversion import unbiased_in
-from .sufficiency import complete, function_of, minimal
+from .sufficiency import complete, minimal
 
 
 def _refuse_unbounded(g: Expr, model: Declared, work: Work) -> None:
