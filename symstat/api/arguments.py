@@ -12,7 +12,7 @@ from sympy import And, Basic, Expr, Max, Min, Pow, Rational, S, Symbol
 from ..checks.trial import mentioned
 from ..core.algebra import refine
 from ..core.answer import Ask
-from ..core.errors import InputError
+from ..core.errors import InputError, Stuck
 from ..core.model import Declared, Density
 from ..core.nodes import (
     TABULATED,
@@ -243,6 +243,8 @@ def _validate(find: str, question: Question, found: dict[str, Any], d: Symbol, m
             _statistic(name, found[name], model, work, bare=name == "given")
             if name in ("estimator", "versus") and model.parameters and found[name].has(*model.parameters):
                 raise InputError(f"`{name}` holds an unknown parameter, so it cannot be computed from the data")
+            if name == "estimator" and model.samples[0].covariates and any(map(is_single, found[name].free_symbols)):
+                raise Stuck("with covariates, an estimator is handled only as a function of sums and extremes")
             if name != "given":
                 _refuse_hidden(name, found[name], model, work)
     if "of" in found and (question.of == "target" or "prior" in found):

@@ -168,6 +168,11 @@ def read_point(data: Any, at: Any, column: Any, model: Declared, scope: Scope, f
         if key.has(Reducer) and never_takes(gather(key, model.dom).xreplace(sizes), value, model.dom):
             raise InputError(f"no sample from this law has `{plain(key)} = {float(value):g}`")
         _assign(gather(key, model.dom), float(value), point, model)
+    for sample, event in ((s, s.censored) for s in model.samples if s.censored is not None and s.density.continuous):
+        side, cut = (1, event.lts) if event.gts == sample.x else (-1, event.gts)
+        if {sample.row, *cut.free_symbols} <= point.keys():  # books record a censored value as the cut-off itself
+            x = point[sample.row]
+            point |= observed(sample, np.where(x == evaluate(cut, point), np.nextafter(x, side * np.inf), x))
     _confirm(point, model, found)
     return point
 

@@ -111,10 +111,10 @@ def take_limit(answer: Answer, text: str, scope: Scope, work: Work) -> None:
     work.conditions = [c for c in work.conditions if not c.has(s)]
 
 
-def _needs(e: Basic, own: set[Symbol]) -> Iterator[Basic]:
+def _needs(e: Basic, own: set[Symbol], dom: Domain) -> Iterator[Basic]:
     """What must hold for e to be a real number."""
     if isinstance(e, Piecewise) and own and e.args[0].cond.has(*own):  # the pieces of a density
-        yield from (c for value, _ in e.args for c in _needs(value, own) if isinstance(c, Ne))
+        yield from (c for value, _ in e.args for c in _needs(value, own, dom) if isinstance(c, Ne))
     if isinstance(e, Reducer | Piecewise | Ind | Law | Weight):
         return
     if e.is_Pow and not e.base.is_number:
@@ -123,9 +123,10 @@ def _needs(e: Basic, own: set[Symbol]) -> Iterator[Basic]:
         elif e.exp.is_Rational and not e.exp.is_Integer:
             yield nonnegative(e.base)
     if isinstance(e, log):
-        yield positive(e.args[0])
+        parts = Mul.make_args(e.args[0])
+        yield from map(positive, parts if all(map(dom.nonnegative, parts)) else e.args)
     for arg in e.args:
-        yield from _needs(arg, own)
+        yield from _needs(arg, own, dom)
 
 
 def _stated(condition: Basic, dom: Domain) -> Basic:
@@ -161,7 +162,7 @@ def finish(answer: Answer, work: Work, stated: Domain, model: Declared) -> list[
     own = {answer.density.variable} if answer.density is not None else set()
     needed = list(work.conditions)
     for value in (v for v in answer.fields.values() if isinstance(v, Basic)):
-        for c in (c for c in _needs(value, own) if not dom.decide(c)):
+        for c in (c for c in _needs(value, own, dom) if not dom.decide(c)):
             c = gather(c, dom)
             single = any(
                 s in c.free_symbols and sample.size != 1

@@ -359,7 +359,7 @@ def sufficient(t: Trial) -> None:
                 ),
             )
             continue
-        columns = [evaluate(s, samples) for s in statistics]
+        columns = [evaluate(s, samples) + np.zeros(60) for s in statistics]
         if np.sum(finite) > 10:
             design = np.column_stack([np.ones(60), *columns])[finite]
             t.holds("statistic", np.allclose(design @ np.linalg.lstsq(design, gap[finite])[0], gap[finite], atol=1e-7))

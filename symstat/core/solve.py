@@ -1,4 +1,4 @@
-"""Equations, inequalities and limits in one unknown."""
+"""Equations and inequalities in one unknown."""
 
 from collections.abc import Callable
 from math import gcd

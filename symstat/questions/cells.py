@@ -8,6 +8,7 @@ from ..core.domain import Domain
 from ..core.errors import Absent, InputError, Stuck
 from ..core.model import Declared
 from ..core.nodes import Cdf, Law, Quantile, parts_of
+from ..core.probe import rank
 from ..core.ring import factor
 from ..core.steps import Tex, Work
 from ..core.tidy import tidy
@@ -59,9 +60,16 @@ def goodness_of_fit(model: Declared, ask: Ask, work: Work) -> Answer:
     if ask.null is not None and not all(isinstance(c, Eq) for c in parts_of(ask.null)):
         raise Stuck("the null must be equations in the parameters")
     free = [p for p in model.parameters if p not in fixed]
-    if (df := len(cells) - 1 - len(free)) < 1:
-        raise Absent("the model has as many free parameters as the counts have, so it fits any data; give a `null`")
-    best = estimates(model, work, fixed) if free else fixed
+    smooth = [p for p in free if p not in model.space.integers and not model.space.choices(p)]
+    fitted = rank([S(p).xreplace(fixed) for p in cells.values()], smooth, work.dom)
+    if (df := len(cells) - 1 - fitted) < 1:
+        raise Absent(
+            "the parameters use up every degree of freedom of the counts, so there is no χ² test; give a `null`"
+        )
+    try:
+        best = estimates(model, work, fixed) if free else fixed
+    except Absent as reason:
+        raise Stuck(f"the test needs the MLE, but {reason}") from None
     expected = {count: tidy(model.samples[0].size * S(p).xreplace(best), work.dom) for count, p in cells.items()}
     work.say("The expected counts are $#$.", list(expected.values())).require(*(e > 0 for e in expected.values()))
     pearson = Add(*((count - e) ** 2 / e for count, e in expected.items()))
@@ -69,7 +77,7 @@ def goodness_of_fit(model: Declared, ask: Ask, work: Work) -> Answer:
     law = Law("ChiSquared", df)
     work.say(
         r"Pearson's statistic is $\sum (O - E)^2/E$, and the likelihood-ratio statistic against free cells is $2 \sum O \log(O/E)$. With $#$ cells and $#$ estimated parameters, both are asymptotically $#$ under the null.",
-        len(cells), len(free), law,
+        len(cells), fitted, law,
     ).caveat("The p-values are approximate.")  # fmt: skip
     answer = Answer(null=fixed).put("pearson", pearson, "X^2").put("lrt", ratio, "G^2").put("df", S(df), r"\mathrm{df}")
     answer.put("critical", Quantile(law, 1 - ask.size), "c").put("p_value", 1 - Cdf(law, pearson), "p")

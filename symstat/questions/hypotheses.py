@@ -50,7 +50,11 @@ def read_hypotheses(model: Declared, ask: Ask, work: Work) -> Hypotheses:
             )
         fixed = {q: v.xreplace({p: found[0]}) for q, v in fixed.items()} | {p: found[0]}
     inside = [S(f.xreplace(fixed)) for f in work.dom.facts if f.has(*fixed) and not model.is_random(f)]
-    if any(S(f.xreplace(fixed)) is S.false for f in model.space.facts) and isinstance(claims[0], Eq):
+    if (
+        any(S(f.xreplace(fixed)) is S.false for f in model.space.facts)
+        and isinstance(claims[0], Eq)
+        or model.space.decide(ask.null) is False
+    ):
         raise InputError("the null hypothesis lies outside the parameter space")
     work.dom = work.dom.assume(*(f for f in inside if f is not S.false and not f.has(*theta)))
     other = ask.alternative if ask.alternative is not None else claims[0].negated

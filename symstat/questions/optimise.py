@@ -134,7 +134,13 @@ def _one(objective: Expr, s: Symbol, facts: list[Basic], work: Work, name: Tex) 
     if choices := space.choices(s):
         values = [objective.xreplace({s: c}) for c in choices]
         work.say("Compare the values of $#$ at $#$:", name, choices).show(Tex("#", [tidy(v, work.dom) for v in values]))
-        wins = [And(*(tidy(v - w, work.dom) >= 0 for w in values[i + 1 :])) for i, v in enumerate(values)]
+        possible = [And(*(f.xreplace({s: c}) for f in facts if f.has(Row))) for c in choices]
+        if set(possible) != {S.true}:
+            work.say("A value counts only where it could have given the data.")
+        wins = [
+            And(possible[i], *(~possible[j] | (tidy(v - w, work.dom) >= 0) for j, w in enumerate(values) if j > i))
+            for i, v in enumerate(values[:-1])
+        ] + [S.true]
         return Piecewise(*zip(choices, wins, strict=True))
     span = extent(s, space)
     inside = work.dom.between(s, span.lo.value, span.hi.value, s in work.dom.integers)
@@ -242,4 +248,5 @@ def _whole(objective: Expr, s: Symbol, span: Span, work: Work, inside: Domain, n
         s,
         s <= tidy(-line[0] / line[1], work.dom),
     )
+    work.caveat("Where that bound is a whole number, the whole number before it does as well.")
     return clipped(floor(simplify(-line[0] / line[1], work.dom)), span, work)

@@ -14,7 +14,7 @@ from ..core.domain import Domain
 from ..core.errors import InputError, Stuck
 from ..core.evaluate import evaluate
 from ..core.model import Declared, Density
-from ..core.nodes import Cdf
+from ..core.nodes import Cdf, Reducer
 from ..core.probe import points
 from ..core.solve import extent, roots
 from ..core.steps import Tex, Work, decimal
@@ -46,7 +46,10 @@ def power(model: Declared, ask: Ask, work: Work) -> Answer:
         if depends(boundary, model.parameters):
             raise Stuck("the power under the null depends on another parameter")
         if not h.simple:
-            way, dom = h.side * sheet.dom.direction(h.gaps[0].diff(p)), sheet.dom.assume(ask.null)
+            way = h.side * monotone(h.gaps[0], p, sheet.dom)
+            dom = Domain(integers=sheet.dom.integers).assume(
+                *(f for f in sheet.dom.facts if not model.is_random(f)), ask.null
+            )
             if not value.has(Cdf) and monotone(way * value, p, dom) > 0:
                 sheet.say("The power is monotone, so the size is its value at the boundary of the null.")
             else:
@@ -73,6 +76,10 @@ def sample_size(model: Declared, ask: Ask, work: Work) -> Answer:
         slack = ask.width - simplify(basis.fields["upper"] - basis.fields["lower"], work.dom)
     elif ask.power is not None and isinstance(ask.alternative, Eq | Density):
         found = (basis := test(model, ask, work)).fields
+        if "randomise" in found:
+            work.caveat(
+                "This is for the randomised test, of exactly that size. A test that does not randomise may need more."
+            )
         if "power" not in found:
             raise Stuck("the power function has no closed form")
         slack = (
@@ -84,8 +91,8 @@ def sample_size(model: Declared, ask: Ask, work: Work) -> Answer:
     else:
         raise InputError("give `width`, or `power` with an alternative such as `mu = 1`")
     slack = simplify(slack, work.dom)
-    if model.is_random(slack) or depends(slack, model.parameters):
-        raise Stuck("the requirement depends on the data or on an unknown parameter")
+    if model.is_random(slack) or slack.has(Reducer) or depends(slack, model.parameters):
+        raise Stuck("the requirement depends on the data, the covariates or an unknown parameter")
     work.say("The requirement is $#$. Take the least whole $#$ that meets it.", tidy(slack, work.dom) >= 0, n)
     bound = None
     with suppress(Stuck):

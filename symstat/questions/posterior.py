@@ -14,7 +14,7 @@ from ..core.answer import Answer, Ask, Prior
 from ..core.domain import Domain
 from ..core.errors import Absent, Divergent, Stuck
 from ..core.model import Declared, Density
-from ..core.nodes import Ind, Total, Weight, outermost, parts_of, put, strict, symbol
+from ..core.nodes import Ind, Total, Weight, dummy, outermost, parts_of, put, strict, symbol
 from ..core.solve import as_bound
 from ..core.steps import Tex, Work
 from ..core.tidy import simplify, termwise, tidy
@@ -258,6 +258,16 @@ def marginal(target: Expr, posterior: Posterior, y: Symbol, work: Work) -> Densi
     return combine_two(first.density, rest[0].density, target, y, work)
 
 
+def _reachable(region: Basic, objective: Expr, dom: Domain) -> list[Basic]:
+    """An end where a logarithm is infinite is left out, unless its coefficient may be zero and is never negative."""
+
+    def kept(f: Basic) -> bool:
+        steep, mark = log(f.gts - f.lts), dummy()
+        return not objective.has(steep) or dom.signs(objective.xreplace({steep: mark}).diff(mark)) == {0, 1}
+
+    return [f if kept(f) else strict(f) for f in parts_of(region) if f is not S.true]
+
+
 def highest(density: Density, work: Work) -> Expr:
     """The mode."""
     p = density.variable
@@ -270,9 +280,7 @@ def highest(density: Density, work: Work) -> Expr:
     sheet = work.aside(work.dom.without(p).whole(*[p] * density.discrete))
     (piece,) = density.pieces
     objective = logarithm(refine(piece.formula, inside), inside)
-    facts = [
-        strict(f) if objective.has(log(f.gts - f.lts)) else f for f in parts_of(piece.region(p)) if f is not S.true
-    ]
+    facts = _reachable(piece.region(p), objective, inside)
     found = maximise(objective, (p,), facts, sheet, Tex(r"\log \pi"))[p]
     work.adopt(sheet)
     return found
@@ -293,12 +301,8 @@ def joint_mode(model: Declared, prior: Prior, work: Work) -> tuple[dict[Symbol, 
         return {p: highest(Density(p, heights), work)}, S.NaN
     inside = within([Block(d, d.variable) for d in layers], work.dom)
     objective = logarithm(refine(Mul(likelihood, *(d.formula for d in layers)), inside), inside)
-    facts = [
-        strict(f) if objective.has(log(f.gts - f.lts)) else f
-        for d in layers
-        for f in parts_of(d.support(d.variable))
-        if f is not S.true
-    ]
+    facts = [f for d in layers for f in _reachable(d.support(d.variable), objective, inside)]
+    facts = [strict(f) if objective.has(log(f.gts - f.lts)) and model.space.decide(strict(f)) else f for f in facts]
     work.say("Up to a constant, the logarithm of the posterior is").show(
         Tex(r"\log \pi"),
         termwise(objective - collect(objective, model.parameters, inside).get(S.One, 0), model.parameters, inside),

@@ -124,6 +124,10 @@ def _judge(given: list[Expr], found: Sufficient, model: Declared, work: Work) ->
         work.require(*(s.size >= _places(given, model) + 1 for s in model.samples[:1] if s.size.is_Symbol))
         answer.put("minimal", False)
     answer.attempt("ancillary", ancillary, work)
+    if False in answer.fields.values() and any(s.covariates for s in model.samples):
+        work.caveat(
+            "Each negative answer is for covariates in general. For special ones, such as equal values, put them in the model line."
+        )
     if answer.fields.get("ancillary"):
         answer.put("complete", False)
     return answer

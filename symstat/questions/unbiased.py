@@ -122,7 +122,12 @@ def _block_by_block(g: Expr, statistics: list[Expr], model: Declared, work: Work
     for i, block in enumerate(blocks):
         sheet = work.aside(within(blocks[:i], work.dom))
         if depends(g, theta):
-            target, (g, p) = g, unbiased_in(g, block, theta, sheet)
+            try:
+                target, (g, p) = g, unbiased_in(g, block, theta, sheet)
+            except Absent:
+                if len(model.samples) > 1:  # the other sample may hold the parameter too
+                    raise Stuck("no function of one sample's statistic is unbiased") from None
+                raise
             theta.remove(p)
             work.adopt(sheet)
             g = simplify(g, within(blocks[: i + 1], work.dom.without(p)))
