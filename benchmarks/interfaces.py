@@ -1,6 +1,6 @@
 """Times every question through Python, the command and a sheet, with the checks on, as multiples of importing SymPy and numpy.
 
-A question's input is its last case in the batches of `tests/cases/`, which were written for coverage and not for speed,
+A question's input is its last solved case in the batches of `tests/cases/`, which were written for coverage and not for speed,
 or else its example in `--help`. Questions on data are then timed at a thousand rows and at a million.
 """
 
@@ -42,12 +42,13 @@ def problems():
         line, *words = shlex.split(EXAMPLES[find])
         given = {key.lstrip("-"): value for key, value in zip(words[::2], words[1::2], strict=False)}
         found[find] = line, {}, {"working": Path(words[0]).read_text("utf-8")} if find == "check" else given
-    for case in (case for path in sorted(CASES.glob("*-*.toml")) for case in tomllib.loads(path.read_text())["case"]):
-        for ask in case["ask"]:
-            given = {key: value for key, value in ask.items() if key not in ("find", "expect", "note")}
-            typed = all(isinstance(value, str | int | float) for value in given.values())
-            if "expect" in ask and typed and not any(a.keys() & {"name", "status"} for a in case["ask"]):
-                found[ask["find"]] = case["model"], {key: case[key] for key in OPTIONS if key in case}, given
+    missed = (CASES / "open.txt").read_text("utf-8")
+    for path in sorted(CASES.glob("*-*.toml")):
+        for case in (c for c in tomllib.loads(path.read_text("utf-8"))["case"] if f":{c['id']} " not in missed):
+            for ask in case["ask"] * (not any(a.keys() & {"name", "status"} for a in case["ask"])):
+                given = {key: value for key, value in ask.items() if key not in ("find", "expect", "note")}
+                if "expect" in ask and all(isinstance(value, str | int | float) for value in given.values()):
+                    found[ask["find"]] = case["model"], {key: case[key] for key in OPTIONS if key in case}, given
     return found
 
 
@@ -92,7 +93,10 @@ def main(folder):
         np.savetxt(folder / "xy.csv", np.c_[x, x + noise], "%.6g", ",", header="x,y", comments="")
         for find, line, given in ON_DATA:
             data = str(folder / ("xy.csv" if find == "ols" else "x.csv"))
-            row(f"{find}, {line[:22]}, {rows:,} rows", *three_ways(folder, find, line, {}, given | {"data": data}))
+            row(
+                f"{find}, `{line.partition(', x')[0]}`, {rows:,} rows",
+                *three_ways(folder, find, line, {}, given | {"data": data}),
+            )
 
 
 if __name__ == "__main__":

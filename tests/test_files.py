@@ -1,8 +1,10 @@
 """Data files and sheets, as people, Windows and spreadsheets save them."""
 
+import numpy as np
 import pandas as pd
 import pytest
 from openpyxl import Workbook
+from scipy import stats
 
 from symstat import InputError, Model, report
 from symstat.api import files
@@ -175,3 +177,18 @@ def test_a_report_from_python_never_overwrites_its_data(tmp_path):
     with pytest.raises(InputError, match="is an input"):
         report([Model("Poisson(m)").mle(data=path)], path)
     assert path.read_text() == "1\n2\n"
+
+
+@pytest.mark.parametrize("separator", [",", ";", "\t"])
+def test_a_long_file_is_read_as_a_short_one_is(separator, tmp_path):
+    rows = [f"{i}{separator}{i % 7 + 1}" for i in range(1000)]
+    (path := tmp_path / "long.csv").write_text("\n".join(["A title", f"id{separator}x", *rows, ""]))
+    assert Model("Poisson(t)").mle(data=path).value["t"] == pytest.approx(sum(i % 7 + 1 for i in range(1000)) / 1000)
+    for cell in ("NA", "nan", "-1"):
+        path.write_text("\n".join([f"id{separator}x", *rows[:900], f"900{separator}{cell}", *rows[901:]]))
+        assert "row 902" in Model("Poisson(t)").mle(data=path).reason
+
+
+def test_a_numerical_mle_of_a_long_sample_is_that_of_all_of_it():
+    x = np.random.default_rng(0).gamma(2, 1, 50_000)
+    assert Model("Gamma(a, b)").mle(data=x).value["a"] == pytest.approx(stats.gamma.fit(x, floc=0)[0], rel=1e-6)

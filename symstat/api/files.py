@@ -8,10 +8,14 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from ..core.errors import InputError
+from ..core.evaluate import Array
 from ..notation.tokens import shown
 
 LARGEST_FILE, LARGEST_WORKBOOK, HEADER_WITHIN = 200 * 2**20, 20 * 2**20, 20
+HEAD = 200  # lines that are always read with care
 FREQUENCIES = ("count", "counts", "freq", "frequency")
 COMMAS = "if its commas are decimal marks, use points or semicolons"
 NO_TITLE = re.compile(r"[-−<>~≈$€£(]*\s?\.?\d.*|NA|#?N/A|n/a|[Nn]a[Nn]|-?inf|NULL|#.+[!?]|[-?.]?")  # a faulty value
@@ -59,19 +63,34 @@ def _workbook(path: Path) -> list[list[str]]:
     return found[0]
 
 
+def _uncommented(line: str) -> str:
+    return "" if line.startswith(("# ", "##", "sep=")) else line.rstrip(" ")
+
+
 def _delimiter(text: list[str]) -> str:
     """Of those in the last line with a digit, the one that most of the last lines have."""
     ends = [re.sub(r'"[^"]*"', "", line) for line in islice(filter(re.compile(r"\d").search, reversed(text)), 5)]
     return max((d for d in "\t;|," if ends and d in ends[0]), key=lambda d: sum(d in e for e in ends), default=";")
 
 
-def _lines(path: Path) -> Lines:
-    """Those that are not empty, each with its number."""
+def _plain(text: list[str], delimiter: str) -> Array | None:
+    """The rows from the last line of the head on, if they hold nothing but plain numbers. That is the quick way."""
+    if len(text) <= HEAD or delimiter != "," and any("," in line for line in text[:HEAD]) or not text[HEAD - 1]:
+        return None
+    try:
+        rows = np.loadtxt(text[HEAD - 1 :], delimiter=delimiter, comments=None, ndmin=2)
+    except ValueError:
+        return None
+    return rows[1:] if len(rows) == len(text) - HEAD + 1 and np.all(np.isfinite(rows)) else None
+
+
+def _lines(path: Path, numeric: bool) -> tuple[Lines, Array | None]:
+    """Those that are not empty, each with its number; or only those of the head, and the rest as numbers."""
     excel = path.suffix.lower() in (".xlsx", ".xlsm", ".xls")
     limit = LARGEST_WORKBOOK if excel else LARGEST_FILE
     try:
         size = path.stat().st_size
-        text = [] if excel or size > limit else path.read_text("utf-8-sig").splitlines()
+        text = [] if excel or size > limit else path.read_text("utf-8-sig").rstrip("\n").splitlines()
     except UnicodeError:
         raise InputError(f"{shown(path.name)} is not UTF-8 text; save it as `CSV UTF-8`") from None
     except (OSError, ValueError) as error:
@@ -79,8 +98,9 @@ def _lines(path: Path) -> Lines:
         raise InputError(f"{shown(path.name)} cannot be read from {shown(str(path.parent))}: {why}") from None
     if size > limit:
         raise InputError(f"{shown(path.name)} is over the limit of {limit // 2**20} MB")
-    text = ["" if re.match(r"#[# ]|sep=", line) else line.rstrip(" ") for line in text]
-    reader = csv.reader(text, delimiter=_delimiter(text), strict=True)
+    delimiter = _delimiter([_uncommented(line) for line in text[-HEAD:]])
+    rest = _plain(text, delimiter) if numeric else None
+    reader = csv.reader(map(_uncommented, text if rest is None else text[:HEAD]), delimiter=delimiter, strict=True)
     lines, i = Lines(), 0
     try:
         for i, cells in enumerate(_workbook(path) if excel else reader, 1):
@@ -89,7 +109,7 @@ def _lines(path: Path) -> Lines:
                 lines.append((i, stripped))
     except csv.Error as error:
         raise InputError(f"row {i + 1} of {shown(path.name)} cannot be read ({error}); check its quotes") from None
-    return lines
+    return lines, rest
 
 
 def _header(lines: Lines, wanted: dict[str, str], name: str) -> tuple[list[str], Lines]:
@@ -120,7 +140,8 @@ def _grouping(column: Iterable[str]) -> str:
 def read_table(path: Path, wanted: dict[str, str], labels: tuple[str, ...] = (), ragged: bool = False) -> Table:
     """`wanted` gives the title of the column for each name. Those in `labels` are text; with `ragged`, lengths may differ."""
     source = shown(path.name)
-    names, body = _header(_lines(path), wanted, source)
+    lines, rest = _lines(path, not labels)
+    names, body = _header(lines, wanted, source)
     wanted = wanted | {
         title: title for title in FREQUENCIES if title in names and title not in map(str.lower, wanted.values())
     }
@@ -145,4 +166,8 @@ def read_table(path: Path, wanted: dict[str, str], labels: tuple[str, ...] = (),
                 raise InputError(
                     f"row {i} of {source}: {shown(cell) if cell else 'an empty cell'} in column {shown(wanted[name])} is not one clear number"
                 )
+    for name, k in columns.items():
+        if rest is not None and k < rest.shape[1]:
+            table.columns[name] += rest[:, k].tolist()
+            table.places[name] += range(HEAD + 1, HEAD + 1 + len(rest))
     return table

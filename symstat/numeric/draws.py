@@ -14,6 +14,7 @@ from ..core.sample import gather
 from .grid import Estimate, Grid, discretise
 
 POINTS, SHIFTS, FINE, LONG = 4093, 8, 1 / 96, 2000
+CELLS = 100_000  # observations times parameter values in one array
 WIDEST = 200  # observations in a sample that is averaged over; memory grows with it
 GRAIN = 3 / (POINTS * SHIFTS)  # a probability that the lattice may miss altogether
 
@@ -120,22 +121,41 @@ def log_likelihood(model: Declared) -> Callable[[Point], Array]:
 def _log_likelihood(sample: Sample, model: Declared) -> Callable[[Point], Array]:
     logged, inside = log(sample.seen, evaluate=False), sample.density.support(sample.x)
     inside = inside if sample.censored is None else inside | sample.censored
-    long: list[Expr] = []
     sums: dict[Expr, Array] = {}
+
+    def termwise(point: Point) -> Array:
+        terms, possible = (for_each(e, sample.x, point) for e in (logged, inside))
+        return np.where(possible.all(axis=-1), terms.sum(axis=-1), -np.inf)
+
+    @cache
+    def gathered() -> tuple[Expr, Expr]:
+        whole, outside = (Total(put(e, {sample.x: sample.row}), sample.size) for e in (logged, 1 - Ind(inside)))
+        return gather(whole, model.dom), outside
+
+    def by_sums(point: Point) -> Array:
+        whole, outside = (evaluate(e, {**point, **sums}) for e in gathered())
+        return np.where(outside > 0, -np.inf, whole)
 
     def value(point: Point) -> Array:
         if np.shape(point[sample.row])[-1] <= LONG or len(sample.density.pieces) > 1 or sample.censored is not None:
-            terms, possible = (for_each(e, sample.x, point) for e in (logged, inside))
-            return np.where(possible.all(axis=-1), terms.sum(axis=-1), -np.inf)
-        if not long:  # a long sample is summed once, where the parameters come out of the sums
-            whole, outside = (Total(put(e, {sample.x: sample.row}), sample.size) for e in (logged, 1 - Ind(inside)))
-            long[:] = gather(whole, model.dom), outside
-            fixed = (t for e in long for t in outermost(e, Total) if not t.has(*model.parameters))
-            sums.update({t: evaluate(t, point) for t in fixed})
-        whole, outside = (evaluate(e, {**point, **sums}) for e in long)
-        return np.where(outside > 0, -np.inf, whole)
+            return _in_parts(termwise, point, sample, model)
+        every = {
+            t for e in gathered() for t in outermost(e, Total)
+        }  # each that is free of the parameters is summed once
+        sums.update({t: evaluate(t, point) for t in every - sums.keys() if not t.has(*model.parameters)})
+        return by_sums(point) if every <= sums.keys() else _in_parts(by_sums, point, sample, model)
 
     return value
+
+
+def _in_parts(f: Callable[[Point], Array], point: Point, sample: Sample, model: Declared) -> Array:
+    """A few parameter values at a time, where all of them with all the observations would fill the memory."""
+    x, columns = point[sample.row], {p: point[p] for p in model.parameters if np.ndim(point.get(p, 0)) == 1}
+    count, step = max(map(len, columns.values()), default=0), max(CELLS // np.size(x), 1)
+    if np.ndim(x) > 1 or count <= step:
+        return f(point)
+    parts = ({p: v[i : i + step] for p, v in columns.items()} for i in range(0, count, step))
+    return np.concatenate([np.broadcast_to(f(point | part), len(next(iter(part.values())))) for part in parts])
 
 
 def admissible(facts: Iterable[Basic], parameters: Iterable[Symbol], point: Point) -> Array:

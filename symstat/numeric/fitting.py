@@ -1,6 +1,7 @@
 """The global maximum of a function of the parameters, and posteriors by quadrature."""
 
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import islice, permutations
 
@@ -15,7 +16,7 @@ from ..core.evaluate import Array, Point, evaluate
 from ..core.model import Declared, Density
 from ..core.nodes import is_strict
 from ..core.probe import points
-from .draws import admissible, log_likelihood
+from .draws import LONG, admissible, log_likelihood
 from .grid import Estimate, Grid, breaks, crossings, integers, interval, join, peak
 
 Objective = Callable[[Point], Array]
@@ -69,6 +70,8 @@ def maximum(
             -np.inf,
         )
 
+    if not rough and (found := _from_a_sketch(objective, f, model, point)):
+        return found
     data = np.quantile(point[model.samples[0].row], np.linspace(0, 1, 61))
     near = np.unique(
         np.concatenate([data, data + 1e-3, data - 1e-3, np.linspace(-1, 1, 81), np.linspace(data[0], data[-1], 121)])
@@ -139,6 +142,25 @@ def maximum(
             "the numerical search ran to the edge of the parameter space, so there may be no maximum for these data"
         )
     return dict(zip(theta, map(float, best), strict=True)), bend
+
+
+def _from_a_sketch(
+    objective: Objective, f: Callable[[Array], Array], model: Declared, point: Point
+) -> tuple[dict[Symbol, float], Array] | None:
+    """For a long sample: the search runs on its quantiles, and Newton's method on all of it goes on from there."""
+    sample, *others = model.samples
+    if others or not sample.is_iid or len(x := point[sample.row]) <= LONG or model.space.integers & {*model.parameters}:
+        return None
+    sketch = np.sort(x)[((np.arange(LONG) + 0.5) * len(x) / LONG).astype(int)]
+    with suppress(Stuck, np.linalg.LinAlgError):
+        start, bend = maximum(objective, model, point | {sample.row: sketch})
+        best, width = np.array(list(start.values())), np.sqrt(LONG / len(x) / -np.diag(bend))
+        for _ in range(8 * np.all(np.isfinite(width))):
+            slope, bend = derivatives(f, best, width / 10)
+            best = best - (step := np.linalg.solve(bend, slope))
+            if np.all(np.abs(step) < 1e-3 * width) and np.all(np.linalg.eigvalsh(bend) < 0):
+                return dict(zip(start, map(float, best), strict=True)), bend
+    return None
 
 
 def fit(model: Declared, point: Point, fixed: tuple[tuple[Symbol, Expr], ...]) -> dict[Symbol, float]:
