@@ -5,6 +5,7 @@ import random
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 import sympy
 
@@ -14,6 +15,7 @@ from symstat.notation.pretty import pretty
 from symstat.notation.printer import latex, plain
 from symstat.notation.reader import expression
 from symstat.notation.vocabulary import Scope
+from symstat.numeric.grid import discretise
 
 POINT = {symbol(name): value for name, value in {"a": 0.7, "theta": 1.3, "lambda": 2.1, "n": 3, "p1": 0.4}.items()}
 LEAVES = [*POINT, *POINT, *map(sympy.S, ("2", "3", "1/2", "5/3")), sympy.pi]
@@ -31,6 +33,7 @@ POSITIVE = [
 ]
 SCRIPT = """
 from symstat import Model
+from symstat.numeric.grid import discretise
 normal = Model("Normal(mu, v)")
 for result in (
     normal.mle(data=[1, 2, 4]), normal.fisher(mine="[[n/v, 0], [0, n/v^2]]"),
@@ -90,3 +93,9 @@ def test_a_sign_survives_sympys_cache():
     for _ in range(2):
         e = sympy.Mul._from_args((sympy.S(-2), c, sympy.Add._from_args((a, -b))))
         assert plain(e) == "2*c*(b - a)"
+
+
+@pytest.mark.parametrize("line", ["Gamma(1/2, 3)", "Poisson(3)", "Bernoulli(1/2)", "P(0) = 1/4, 3*exp(-x)/4, x > 0"])
+def test_many_quantiles_at_once_are_the_same_as_a_few_at_a_time(line):
+    grid, p = discretise(Model(line).declared[0].samples[0].density, {}), np.random.default_rng(0).random(10**5)
+    assert np.allclose(grid.quantile(p), np.concatenate([grid.quantile(part) for part in np.split(p, 10)]), rtol=1e-12)

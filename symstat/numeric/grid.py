@@ -56,7 +56,21 @@ class Grid:
         weight = np.exp(self.log_weight - self.log_mass)
         upper, atom = np.cumsum(weight), self.coarse == 1
         knots = np.stack([upper - np.where(atom, weight, weight / 2), upper - np.where(atom, 0, weight / 2)], axis=1)
-        return np.interp(np.clip(p, 1e-12, 1 - 1e-12), np.maximum.accumulate(knots.ravel()), np.repeat(self.x, 2))
+        return _interpolated(np.clip(p, 1e-12, 1 - 1e-12), np.maximum.accumulate(knots.ravel()), np.repeat(self.x, 2))
+
+
+def _interpolated(p: Array, knots: Array, values: Array, cells: int = 2**14) -> Array:
+    """As `np.interp` on (0, 1). For many points, a table of equal cells spares the search wherever a cell holds no knot."""
+    if np.size(p) < 2 * cells or not np.all(np.isfinite(knots)):
+        return np.interp(p, knots, values)
+    table, scaled = np.interp(np.arange(cells + 1) / cells, knots, values), p * cells
+    slopes, cell = np.diff(table), scaled.astype(int)
+    for side in (-1e-6, 1e-6):
+        slopes[np.clip(knots * cells + side, 0, cells - 1).astype(int)] = np.nan
+    found = table[cell] + (scaled - cell) * slopes[cell]
+    bent = np.isnan(found)
+    found[bent] = np.interp(p[bent], knots, values)
+    return found
 
 
 def join(grids: Iterable[Grid]) -> Grid:
