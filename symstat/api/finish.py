@@ -6,12 +6,13 @@ from typing import Any
 from sympy import Basic, Derivative, DiracDelta, Expr, Max, Min, Mul, Ne, Piecewise, S, Symbol, log
 from sympy.core.relational import Relational
 
+from ..core.algebra import powers
 from ..core.answer import Answer
 from ..core.domain import Domain
 from ..core.errors import InputError, Stuck
 from ..core.limits import limit
 from ..core.model import Declared, Density
-from ..core.nodes import Ind, Law, Reducer, Weight
+from ..core.nodes import Ind, Law, Reducer, Weight, is_strict
 from ..core.sample import gather
 from ..core.solve import roots, solved
 from ..core.steps import Tex, Work, nonnegative, nonzero, positive
@@ -111,10 +112,10 @@ def take_limit(answer: Answer, text: str, scope: Scope, work: Work) -> None:
     work.conditions = [c for c in work.conditions if not c.has(s)]
 
 
-def _needs(e: Basic, own: set[Symbol], dom: Domain) -> Iterator[Basic]:
+def _needs(e: Basic, own: set[Symbol]) -> Iterator[Basic]:
     """What must hold for e to be a real number."""
     if isinstance(e, Piecewise) and own and e.args[0].cond.has(*own):  # the pieces of a density
-        yield from (c for value, _ in e.args for c in _needs(value, own, dom) if isinstance(c, Ne))
+        yield from (c for value, _ in e.args for c in _needs(value, own) if isinstance(c, Ne))
     if isinstance(e, Reducer | Piecewise | Ind | Law | Weight):
         return
     if e.is_Pow and not e.base.is_number:
@@ -123,10 +124,15 @@ def _needs(e: Basic, own: set[Symbol], dom: Domain) -> Iterator[Basic]:
         elif e.exp.is_Rational and not e.exp.is_Integer:
             yield nonnegative(e.base)
     if isinstance(e, log):
-        parts = Mul.make_args(e.args[0])
-        yield from map(positive, parts if all(map(dom.nonnegative, parts)) else e.args)
+        yield positive(e.args[0])
     for arg in e.args:
-        yield from _needs(arg, own, dom)
+        yield from _needs(arg, own)
+
+
+def _apart(condition: Basic, dom: Domain) -> list[Basic]:
+    """A product of factors that are never negative is positive where each of them is."""
+    bases = powers(condition.gts - condition.lts, dom) if is_strict(condition) else {}
+    return list(map(positive, bases)) if len(bases) > 1 and all(map(dom.nonnegative, bases)) else [condition]
 
 
 def _stated(condition: Basic, dom: Domain) -> Basic:
@@ -162,7 +168,7 @@ def finish(answer: Answer, work: Work, stated: Domain, model: Declared) -> list[
     own = {answer.density.variable} if answer.density is not None else set()
     needed = list(work.conditions)
     for value in (v for v in answer.fields.values() if isinstance(v, Basic)):
-        for c in (c for c in _needs(value, own, dom) if not dom.decide(c)):
+        for c in (c for c in _needs(value, own) if not dom.decide(c)):
             c = gather(c, dom)
             single = any(
                 s in c.free_symbols and sample.size != 1
@@ -172,7 +178,7 @@ def finish(answer: Answer, work: Work, stated: Domain, model: Declared) -> list[
             if not c.has(*own) and not single and c not in (S.true, S.false) and dom.decide(c) is None:
                 needed.append(c)
     kept: list[Basic] = []
-    for c in dict.fromkeys(needed):
+    for c in dict.fromkeys(part for whole in needed for part in _apart(whole, stated)):
         if c is not S.true and stated.assume(*kept).decide(c) is None:
             kept = [k for k in kept if stated.assume(c).decide(k) is None] + [c]
     work.dom = work.dom.assume(*kept)

@@ -339,7 +339,9 @@ class Latex(Plain):
         if isinstance(e, sp.log | sp.sin | sp.cos):
             return (
                 (f"\\{name} {self.text(args[0])}", PRODUCT)
-                if args[0].is_Atom and self.form(args[0])[1] == ATOM
+                if args[0].is_Atom
+                and self.form(args[0])[1] == ATOM
+                or isinstance(args[0].replace(Weight, lambda w: w), sp.binomial)
                 else (f"\\{name}{self.bracket(self.text(args[0]))}", POWER)
             )
         if isinstance(e, sp.factorial):
