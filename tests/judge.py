@@ -130,7 +130,7 @@ class Judge:
         for c in self.singles:
             want, error = c.mean(lambda s: c.loglik(c.theta, s) - c.loglik(self.other, s))
             (low, high), (left, right) = self.model.ends(c.theta), self.model.ends(self.other)
-            underflow = want == inf and left <= low and high <= right and self.model.kind == "truncate"
+            underflow = want == inf and left <= low and high <= right
             yield "value", a("value", c), nan if underflow else want, error, c
 
     def likelihood(self, a):
@@ -219,7 +219,10 @@ class Judge:
             gaps = [(np.ptp(g(pair), axis=1).max(), pair.T.tolist()) for pair in self.twins(f)]
             gap, pair = max(gaps, default=(nan, None))
             claim, clear = a(field, c) if of else 1, self.rank > 0 or self.model.discrete
-            holds.append(0 if gap > 1e-5 and (clear or not holds) else 1 if gap < 1e-8 and (claim or clear) else nan)
+            whole = not self.model.discrete or len(c.x) <= 6  # else a counterexample may lie past the values tried
+            holds.append(
+                0 if gap > 1e-5 and (clear or not holds) else 1 if gap < 1e-8 and (claim or clear and whole) else nan
+            )
             yield field, claim, np.prod(holds), 0, pair
         yield "complete", a("complete", c), 1 if self.rank == len(self.names) and not of else nan, 0, ()
         means = np.array([d.mean(f"atan({of})") for d in self.cases if of and d.n == 2] or [(nan, nan)])

@@ -342,13 +342,17 @@ def integrate(values, weights, smooth=True):
         if weights[spoilt].sum() > 1e-9:
             return result, 0
     terms, error = np.where(np.isfinite(values) & (weights > 0), values * weights, 0), 0
+    total = terms.sum() if abs(terms[weights < 1e-100]).sum() <= 1e-6 * abs(terms).sum() else nan
     if not smooth:
-        return terms.sum(), 1e-9 * abs(terms).sum() + (1e4 * abs(terms[-1]).sum() if len(terms) > 99 else 0)
+        return total, 1e-9 * abs(terms).sum() + (1e4 * abs(terms[-1]).sum() if len(terms) > 99 else 0)
     for axis, size in enumerate(terms.shape):
         lines = np.moveaxis(terms, axis, 0)
         error += (abs(np.diff(lines, 2, axis=0)).max(axis=0) + size * (abs(lines[0]) + abs(lines[-1]))).sum()
-    for tail in (terms, terms[::-1]) if terms.ndim == 1 else ():  # its powers of x at distances e^30, e^21 and e^15
+    for tail, weight in ((terms, weights), (terms[::-1], weights[::-1])) if terms.ndim == 1 else ():
+        # its powers of x at distances e^30, e^21 and e^15
         outer, inner = (-np.diff(log(abs(tail[[0, size // 20, size // 10]]))) - 0.34) / [8.6, 6.2]
         if abs(tail[0]) * size > 1e-3 and outer > max(-0.005, inner - 0.03):
-            return inf, 0
-    return terms.sum() if abs(terms[weights < 1e-100]).sum() <= 1e-6 * abs(terms).sum() else nan, error
+            return inf if outer > -5e-4 else nan, 0
+        if first := np.argmax(weight > 0):
+            error += 100 * abs(tail[first])  # the density may underflow here before it has died away
+    return total, error
