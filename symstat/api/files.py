@@ -140,7 +140,7 @@ def _grouping(column: Iterable[str]) -> str:
 def read_table(path: Path, wanted: dict[str, str], labels: tuple[str, ...] = (), ragged: bool = False) -> Table:
     """`wanted` gives the title of the column for each name. Those in `labels` are text; with `ragged`, lengths may differ."""
     source = shown(path.name)
-    lines, rest = _lines(path, not labels)
+    lines, rest = _lines(path, wanted.keys().isdisjoint(labels))
     names, body = _header(lines, wanted, source)
     wanted = wanted | {
         title: title for title in FREQUENCIES if title in names and title not in map(str.lower, wanted.values())
