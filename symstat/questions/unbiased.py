@@ -125,7 +125,8 @@ def _block_by_block(g: Expr, statistics: list[Expr], model: Declared, work: Work
             try:
                 target, (g, p) = g, unbiased_in(g, block, theta, sheet)
             except Absent:
-                if len(model.samples) > 1:  # the other sample may hold the parameter too
+                own = block.density.free_symbols & set(model.parameters)
+                if len(model.samples) > 1 and any(own & b.density.free_symbols for b in blocks if b is not block):
                     raise Stuck("no function of one sample's statistic is unbiased") from None
                 raise
             theta.remove(p)
